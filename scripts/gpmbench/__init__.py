@@ -1,0 +1,1 @@
+"""The pipeline's jobs. The public interface is Snakemake's targets and settings."""

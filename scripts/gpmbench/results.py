@@ -1,0 +1,99 @@
+"""The raw JSON files: what jobs write, and all that reports read."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ValidationError
+
+from gpmbench.atomic import replacing
+from gpmbench.errors import UserError
+
+Backend = Literal["cuda", "emulated"]
+Kind = Literal["transactional", "checkpointing", "native", "library"]
+Status = Literal["ok", "failed", "timeout", "unavailable"]
+
+
+class Record(BaseModel):
+    format: Literal[1] = 1
+
+    def write(self, path: Path) -> None:
+        with replacing(path) as draft:
+            draft.write_text(self.model_dump_json(indent=2) + "\n")
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except OSError as error:
+            raise UserError(f"Cannot read the result {path}: {error.strerror}.") from error
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = ": ".join([*map(str, first["loc"]), first["msg"]])
+            raise UserError(
+                f"{path} is damaged, or not a result that this release can read ({cause}).\n"
+                "Restore the file, or delete it and run its job again."
+            ) from error
+
+
+class Gpu(BaseModel):
+    name: str
+    architecture: str
+    memory_bytes: int
+    driver: str
+
+
+class Machine(Record):
+    """`machine.json`."""
+
+    host: str
+    cpu: str
+    cores: int
+    memory_bytes: int
+    system: str
+    backend: Backend
+    gpu: Gpu | None
+    """None under the emulator."""
+    pool: str
+    pool_kind: str
+    durability: str
+    """What the pool survives: `process` or `power`."""
+    compiler: str
+    versions: dict[str, str]
+    commit: str
+
+
+class Timing(BaseModel):
+    """Seconds: every sample, their median and its interval."""
+
+    samples: list[float]
+    median: float
+    low: float
+    high: float
+
+
+class Cell(Record):
+    """`raw/WORKLOAD/MODE.json`, and `raw/speed/NAME.json` for the library's own benchmarks."""
+
+    workload: str
+    label: str
+    kind: Kind
+    mode: str
+    backend: Backend
+    durability: str
+    scale: str
+    commit: str
+    status: Status
+    reason: str = ""
+    """Why the status is not `ok`."""
+    input: str = ""
+    """Where the data came from: `generated from seed 1`, or the names of the user's files."""
+    sizes: dict[str, int] = {}
+    timing: Timing | None = None
+    """Present exactly when the status is `ok`, like the fields below."""
+    bytes_persisted: int | None = None
+    """In one sample, logs and commit records included."""
+    items: int | None = None
+    """How many units of work one sample did."""
+    item_unit: str = ""
+    digest: str = ""
+    """Of the whole answer as read back from the pool. A workload's modes must agree on it."""
