@@ -1,0 +1,1 @@
+"""Tables, plots and terminal summaries. They are made from raw JSON alone, so they need no GPU."""

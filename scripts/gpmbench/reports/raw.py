@@ -1,0 +1,69 @@
+"""Reads a run's cells, and decides whether they belong together and agree."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpmbench.errors import UserError
+from gpmbench.results import Cell, Machine
+
+
+def read_cells(paths: Sequence[Path], machine: Machine) -> list[Cell]:
+    """Every `ok` cell that is returned has a usable timing, and only those have numbers."""
+    cells = {path: Cell.read(path) for path in paths}
+    if not cells:
+        raise UserError("There are no results to report.\nChoose at least one workload and mode.")
+    _check_one_run(cells, machine)
+    for path, cell in cells.items():
+        if cell.status == "ok" and not _is_timed(cell):
+            raise UserError(
+                f"{path} is marked ok, but has no usable timing.\nDelete it and run its job again."
+            )
+    return [_judged(cell, list(cells.values())) for cell in cells.values()]
+
+
+def _check_one_run(cells: dict[Path, Cell], machine: Machine) -> None:
+    first_path, first = next(iter(cells.items()))
+    seen: dict[tuple[str, str], Path] = {}
+    for path, cell in cells.items():
+        if cell.backend != machine.backend:
+            raise UserError(
+                f"{path} is from backend={cell.backend}, "
+                f"but the run's machine.json says backend={machine.backend}.\n"
+                "Delete it and run its job again, or give each back end its own out= directory."
+            )
+        if cell.scale != first.scale:
+            raise UserError(
+                f"{path} is at scale={cell.scale}, but {first_path} is at scale={first.scale}.\n"
+                "Run both at one scale, or give each scale its own out= directory."
+            )
+        other = seen.setdefault((cell.workload, cell.mode), path)
+        if other != path:
+            raise UserError(
+                f"{other} and {path} both hold {cell.workload} in mode {cell.mode}.\n"
+                "Delete the misplaced one and run its job again."
+            )
+
+
+def _is_timed(cell: Cell) -> bool:
+    timing = cell.timing
+    return timing is not None and 0 < timing.low <= timing.median <= timing.high < math.inf
+
+
+def _judged(cell: Cell, cells: Sequence[Cell]) -> Cell:
+    """A reference may cover only a sample, so the modes vouch for each other on the rest."""
+    if cell.status != "ok":
+        return _without_numbers(cell)
+    peers = [peer for peer in cells if peer.workload == cell.workload and peer.status == "ok"]
+    votes = Counter(peer.digest for peer in peers)
+    if 2 * votes[cell.digest] > len(peers):
+        return cell
+    others = ", ".join(sorted(peer.mode for peer in peers if peer.digest != cell.digest))
+    reason = f"Its answer differs from that of {others}"
+    reason += "." if 2 * max(votes.values()) > len(peers) else ", and no answer has a majority."
+    return _without_numbers(cell).model_copy(update={"status": "failed", "reason": reason})
+
+
+def _without_numbers(cell: Cell) -> Cell:
+    return cell.model_copy(update={"timing": None, "bytes_persisted": None, "items": None})

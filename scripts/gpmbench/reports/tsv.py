@@ -1,0 +1,55 @@
+"""Tab-separated tables: one header row, one observation a line, and empty for no value."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from gpmbench.atomic import replacing
+from gpmbench.errors import UserError
+
+Columns = Mapping[str, str]
+"""The pandas type of each column, in order."""
+
+TEXT, REAL, COUNT = "object", "float64", "Int64"
+
+_BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
+
+
+def one_line(text: str) -> str:
+    """Without the tabs, line ends and control codes that would upset a table or a terminal."""
+    return _BREAKS.sub(" ", text).strip()
+
+
+def frame(rows: list[dict[str, object]], columns: Columns) -> pd.DataFrame:
+    table = pd.DataFrame(rows, columns=list(columns)).astype(columns)
+    for name, dtype in columns.items():
+        if dtype == TEXT:
+            table[name] = table[name].map(one_line)
+    return table
+
+
+def write(table: pd.DataFrame, path: Path) -> None:
+    with replacing(path) as draft:
+        table.to_csv(draft, sep="\t", index=False, float_format="%.9g", lineterminator="\n")
+
+
+def read(path: Path, columns: Columns) -> pd.DataFrame:
+    way_out = "Delete it if it exists, and build the report again."
+    try:
+        table = pd.read_csv(
+            path,
+            sep="\t",
+            usecols=list(columns),
+            dtype=dict(columns),
+            keep_default_na=False,
+            na_values={name: [""] for name, dtype in columns.items() if dtype != TEXT},
+        )
+    except OSError as error:
+        raise UserError(f"Cannot read the table {path}: {error.strerror}.\n{way_out}") from error
+    except (TypeError, ValueError) as error:
+        raise UserError(f"The table {path} is damaged ({error}).\n{way_out}") from error
+    if table.empty or (table["status"] == "").any():
+        raise UserError(f"The table {path} is cut short.\n{way_out}")
+    return table
