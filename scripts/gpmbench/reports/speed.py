@@ -1,0 +1,108 @@
+"""Absolute rates, held against the project's targets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from gpmbench.errors import UserError
+from gpmbench.reports import raw, tsv
+from gpmbench.reports.tsv import REAL, TEXT
+from gpmbench.results import Cell, Machine
+
+COLUMNS = {
+    "metric": TEXT,
+    "value": REAL,
+    "unit": TEXT,
+    "target": REAL,
+    "met": TEXT,
+    "status": TEXT,
+    "backend": TEXT,
+    "reason": TEXT,
+    "scale": TEXT,
+    "durability": TEXT,
+}
+BANDWIDTH, LATENCY = "GB/s", "us"
+TARGET_GPUS, TARGET_SCALE = ("H100", "H200"), "standard"
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    workload: str
+    unit: str
+    counts: Literal["items", "bytes_persisted"] = "items"
+    target: float | None = None
+    """A ceiling for a latency, and a floor for a rate."""
+    share_of_link: float | None = None
+    """A floor that follows the link, in place of a fixed target."""
+
+
+LINK = Metric("link", "link", BANDWIDTH, "bytes_persisted")
+METRICS = (
+    LINK,
+    Metric("kvs_set", "kvs", "M SETs/s", target=250),
+    Metric("db_insert", "db_insert", BANDWIDTH, "bytes_persisted", share_of_link=0.70),
+    Metric("db_update", "db_update", "M rows/s", target=250),
+    Metric("log_append", "log_append", "M records/s", target=1500),
+    Metric("checkpoint", "checkpoint", BANDWIDTH, share_of_link=0.90),
+    Metric("restore", "restore", BANDWIDTH, share_of_link=0.88),
+    Metric("checkpoint_dma", "checkpoint_dma", BANDWIDTH, share_of_link=0.90),
+    Metric("checkpoint_small", "dnn", LATENCY, target=80),
+    Metric("bfs_level", "bfs", LATENCY, target=15),
+    Metric("srad", "srad", BANDWIDTH, "bytes_persisted", share_of_link=0.80),
+    Metric("ps", "ps", BANDWIDTH, "bytes_persisted", share_of_link=0.80),
+)
+
+
+def write(machine: Path, cells: Sequence[Path], directory: Path) -> None:
+    """Writes speed.tsv, with a row for each metric whose cell is given."""
+    facts = Machine.read(machine)
+    given = {cell.workload: cell for cell in raw.read_cells(cells, facts) if cell.mode == "gpm"}
+    link = _value(LINK, given[LINK.workload]) if LINK.workload in given else None
+    rows = [_row(m, given[m.workload], link, facts) for m in METRICS if m.workload in given]
+    if not rows:
+        needed = ", ".join(metric.workload for metric in METRICS)
+        raise UserError(f"No result gives a speed metric.\nRun one of {needed} in mode gpm.")
+    tsv.write(tsv.frame(rows, COLUMNS), directory / "speed.tsv")
+
+
+def why_not_judged(machine: Machine, scale: str) -> str:
+    """Empty if the targets apply to such a run."""
+    if machine.backend != "cuda" or machine.gpu is None:
+        this_run = "used the emulator"
+    elif not any(model in machine.gpu.name for model in TARGET_GPUS):
+        this_run = f"used another GPU ({machine.gpu.name})"
+    elif scale != TARGET_SCALE:
+        this_run = f"is at scale {scale}"
+    else:
+        return ""
+    return (
+        f"The targets are not judged: they are for an {' or '.join(TARGET_GPUS)} "
+        f"at scale {TARGET_SCALE}, and this run {this_run}."
+    )
+
+
+def _row(metric: Metric, cell: Cell, link: float | None, machine: Machine) -> dict[str, object]:
+    value, target, met = _value(metric, cell), metric.target, ""
+    if metric.share_of_link is not None and link is not None:
+        target = metric.share_of_link * link
+    if value is not None and target is not None and not why_not_judged(machine, cell.scale):
+        reached = value <= target if metric.unit == LATENCY else value >= target
+        met = "yes" if reached else "no"
+    row = {"metric": metric.name, "value": value, "unit": metric.unit, "target": target, "met": met}
+    return row | cell.model_dump(include=set(COLUMNS))
+
+
+def _value(metric: Metric, cell: Cell) -> float | None:
+    if cell.timing is None:
+        return None
+    count: int | None = getattr(cell, metric.counts)
+    if count is None or count <= 0:
+        raise UserError(
+            f"The result of {cell.workload} counts no {metric.counts}, which {metric.name} needs.\n"
+            "Delete it and run its job again."
+        )
+    if metric.unit == LATENCY:
+        return cell.timing.median * 1e6 / count
+    return count / cell.timing.median / (1e9 if metric.unit == BANDWIDTH else 1e6)
