@@ -1,0 +1,103 @@
+// The device interface on the CUDA runtime. <emulator/backend.hpp> declares the same names.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <string>
+
+#include "gpm/detail/common.cuh"
+#include "gpm/error.hpp"
+
+namespace gpm::detail::backend {
+
+constexpr bool kEmulated = false;
+using StreamHandle = cudaStream_t;
+
+inline void check(cudaError_t status, const char* doing, Errc code = Errc::device) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // or the next launch would report this error as its own
+  throw Error(code, std::string("CUDA failed while ") + doing + ": " + cudaGetErrorString(status));
+}
+
+inline void* allocate(u64 size) {
+  void* address = nullptr;
+  const cudaError_t status = cudaMalloc(&address, size);
+  check(status, ("allocating " + std::to_string(size >> 20) + " MiB of GPU memory").c_str(),
+        status == cudaErrorMemoryAllocation ? Errc::out_of_device_memory : Errc::device);
+  return address;
+}
+
+inline void release(void* address) noexcept { cudaFree(address); }
+
+inline void* allocate_pinned(u64 size) {
+  void* address = nullptr;
+  check(cudaHostAlloc(&address, size, cudaHostAllocMapped), "allocating pinned host memory");
+  return address;
+}
+
+inline void release_pinned(void* address) noexcept { cudaFreeHost(address); }
+
+/// Returns the address at which kernels see the range.
+inline void* pin(void* address, u64 size) {
+  check(cudaFree(nullptr), "starting");  // so that a missing driver is not blamed on the pool
+  check(cudaHostRegister(address, size, cudaHostRegisterMapped), "pinning", Errc::cannot_pin);
+  void* mapped = nullptr;
+  check(cudaHostGetDevicePointer(&mapped, address, 0), "pinning", Errc::cannot_pin);
+  return mapped;
+}
+
+inline void unpin(void* address) noexcept {
+  cudaDeviceSynchronize();
+  cudaHostUnregister(address);
+}
+
+inline StreamHandle create_stream() {
+  cudaStream_t stream;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+  return stream;
+}
+
+inline void destroy_stream(StreamHandle stream) noexcept { cudaStreamDestroy(stream); }
+
+inline void copy(void* to, const void* from, u64 size, StreamHandle stream) {
+  check(cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, stream), "copying");
+}
+
+inline void fill(void* to, int byte, u64 size, StreamHandle stream) {
+  check(cudaMemsetAsync(to, byte, size, stream), "filling");
+}
+
+inline void wait(StreamHandle stream) { check(cudaStreamSynchronize(stream), "running"); }
+
+inline void order(StreamHandle first, StreamHandle then) {
+  cudaEvent_t event;
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "ordering streams");
+  cudaError_t status = cudaEventRecord(event, first);
+  if (status == cudaSuccess) status = cudaStreamWaitEvent(then, event, 0);
+  cudaEventDestroy(event);
+  check(status, "ordering streams");
+}
+
+inline u32 multiprocessors() {
+  int device = 0, count = 0;
+  check(cudaGetDevice(&device), "starting");
+  check(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device), "starting");
+  return count;
+}
+
+template <class... Parameters, class... Arguments>
+void launch(void (*kernel)(Parameters...), u32 blocks, u32 threads, StreamHandle stream,
+            Arguments... arguments) {
+  kernel<<<blocks, threads, 0, stream>>>(arguments...);
+  check(cudaGetLastError(), "launching a kernel");
+}
+
+// What the emulator records. On a GPU these cost nothing.
+__device__ inline void saw_kernel_store(const void*, u64) {}
+inline void saw_host_store(const void*, u64) {}
+inline void saw_flush(const void*, u64) {}
+inline void saw_map(const std::string&, const void*, u64) {}
+inline void saw_named(const void*) {}
+inline void saw_unmap(const void*) {}
+
+}  // namespace gpm::detail::backend

@@ -1,0 +1,105 @@
+// The system calls under a region.
+#pragma once
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "gpm/detail/common.cuh"
+#include "gpm/error.hpp"
+
+namespace gpm::detail {
+
+constexpr u64 kPage = 4096;
+constexpr u64 kHugePage = 2 << 20;
+
+[[noreturn]] inline void fail_system(const char* doing, const std::filesystem::path& path,
+                                     int number = errno) {
+  const Errc code = number == ENOENT                      ? Errc::not_found
+                    : number == EEXIST                    ? Errc::exists
+                    : number == ENOSPC || number == EFBIG ? Errc::no_space
+                                                          : Errc::io;
+  throw Error(code,
+              std::string("Cannot ") + doing + " " + path.string() + ": " + std::strerror(number));
+}
+
+/// An open file, and the lock that makes its owner the only writer.
+class LockedFile {
+ public:
+  LockedFile(const std::filesystem::path& path, int flags)
+      : descriptor_(::open(path.c_str(), O_RDWR | O_CLOEXEC | flags, 0666)) {
+    if (descriptor_ < 0) fail_system("open", path);
+    if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return;
+    const int number = errno;
+    ::close(descriptor_);
+    if (number != EWOULDBLOCK) fail_system("lock", path, number);
+    throw Error(Errc::busy, path.string() + " is open in another writer; close that one first");
+  }
+  LockedFile(LockedFile&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+  ~LockedFile() {
+    if (descriptor_ >= 0) ::close(descriptor_);
+  }
+
+  int descriptor() const { return descriptor_; }
+
+ private:
+  int descriptor_;
+};
+
+struct Unmapper {
+  u64 size;
+  void operator()(std::byte* address) const { ::munmap(address, size); }
+};
+using Mapping = std::unique_ptr<std::byte[], Unmapper>;
+
+/// Maps at a 2 MiB boundary, without which the file's huge pages are mapped as small ones.
+inline Mapping map(const LockedFile& file, u64 size, const std::filesystem::path& path) {
+  const u64 reserved = round_up(size, kHugePage) + kHugePage;
+  void* room = ::mmap(nullptr, reserved, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (room == MAP_FAILED) fail_system("map", path);
+  const u64 skipped =
+      round_up(reinterpret_cast<u64>(room), kHugePage) - reinterpret_cast<u64>(room);
+  if (skipped != 0) ::munmap(room, skipped);
+  Mapping mapping(static_cast<std::byte*>(room) + skipped, Unmapper{reserved - skipped});
+  if (::mmap(mapping.get(), size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file.descriptor(),
+             0) == MAP_FAILED) {
+    fail_system("map", path);
+  }
+  return mapping;
+}
+
+/// Gives a new file its pages now: a tmpfs that fills up later would be a SIGBUS.
+///
+/// Huge pages are pinned ten times faster. MADV_COLLAPSE (Linux 6.1) makes one from any 2 MiB that
+/// holds a page, whatever the mount's policy. Where it fails the file simply has small pages.
+inline void reserve(const LockedFile& file, std::byte* mapping, u64 size,
+                    const std::filesystem::path& path) {
+  constexpr int kMadviseCollapse = 25;
+#pragma omp parallel for if (size > 8 * kHugePage)
+  for (u64 offset = 0; offset < size / kHugePage * kHugePage; offset += kHugePage) {
+    if (::fallocate(file.descriptor(), 0, offset, kPage) == 0) {
+      ::madvise(mapping + offset, kHugePage, kMadviseCollapse);
+    }
+  }
+  if (const int number = ::posix_fallocate(file.descriptor(), 0, size)) {
+    fail_system("reserve room for", path, number);
+  }
+}
+
+inline void sync_directory(const std::filesystem::path& path) {
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) fail_system("open", path);
+  const int number = ::fsync(descriptor) == 0 ? 0 : errno;
+  ::close(descriptor);
+  if (number != 0) fail_system("sync", path, number);
+}
+
+}  // namespace gpm::detail

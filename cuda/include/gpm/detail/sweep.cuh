@@ -1,0 +1,126 @@
+// One pass over a set of buffers: it moves them to or from their packed image, and sums them.
+#pragma once
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+#include "gpm/persist.cuh"
+
+namespace gpm::detail {
+
+/// A buffer, and where it lies in the image. Offsets are multiples of a chunk.
+struct Segment {
+  std::byte* address;
+  u64 offset;
+  u64 size;
+};
+
+struct alignas(16) Chunk {
+  u64 low, high;
+};
+
+enum class Pass { sum_buffers, sum_image, pack, pack_to_pool, unpack };
+
+/// `size` is what is left of the buffer; a short chunk is padded with zeros.
+__device__ inline Chunk load_chunk(const std::byte* from, u64 size) {
+  if (size >= sizeof(Chunk) && reinterpret_cast<u64>(from) % sizeof(Chunk) == 0) {
+    return *reinterpret_cast<const Chunk*>(from);
+  }
+  Chunk chunk{};
+  for (u32 i = 0; i < sizeof(Chunk) && i < size; ++i) {
+    (i < 8 ? chunk.low : chunk.high) |= static_cast<u64>(from[i]) << (i % 8 * 8);
+  }
+  return chunk;
+}
+
+__device__ inline void put_chunk(std::byte* to, u64 size, Chunk chunk) {
+  if (size >= sizeof(Chunk) && reinterpret_cast<u64>(to) % sizeof(Chunk) == 0) {
+    *reinterpret_cast<Chunk*>(to) = chunk;
+    return;
+  }
+  for (u32 i = 0; i < sizeof(Chunk) && i < size; ++i) {
+    to[i] = static_cast<std::byte>((i < 8 ? chunk.low : chunk.high) >> (i % 8 * 8));
+  }
+}
+
+/// The last of `count` segments that starts at or before `offset`.
+__device__ inline Segment segment_at(const Segment* segments, u32 count, u64 offset) {
+  u32 low = 0;
+  for (u32 high = count; high - low > 1;) {
+    const u32 middle = (low + high) / 2;
+    (segments[middle].offset <= offset ? low : high) = middle;
+  }
+  return segments[low];
+}
+
+constexpr u32 kSweepThreads = 256;
+
+template <Pass pass>
+__global__ void sweep_kernel(const Segment* segments, u32 count, std::byte* image, u64 size,
+                             u64* block_sums) {
+  constexpr bool kFromImage = pass == Pass::sum_image || pass == Pass::unpack;
+  u64 sum = 0;
+  Segment segment{};
+  for (u64 at = thread_index() * sizeof(Chunk); at < size; at += thread_count() * sizeof(Chunk)) {
+    if (at >= segment.offset + segment.size) segment = segment_at(segments, count, at);
+    std::byte* const in_buffer = segment.address + (at - segment.offset);
+    // A redo log sweeps only the start of its one buffer.
+    const u64 end = segment.offset + segment.size, left = (end < size ? end : size) - at;
+    const Chunk chunk = load_chunk(kFromImage ? image + at : in_buffer, left);
+    if (pass == Pass::pack) *reinterpret_cast<Chunk*>(image + at) = chunk;
+    if (pass == Pass::pack_to_pool) store(reinterpret_cast<Chunk*>(image + at), chunk);
+    if (pass == Pass::unpack) put_chunk(in_buffer, left, chunk);
+    sum += checksum_term(chunk.low, at / 8);
+    if (left > 8) sum += checksum_term(chunk.high, at / 8 + 1);
+  }
+
+  __shared__ u64 warp_sums[kSweepThreads / kWarp];
+  for (u32 step = kWarp / 2; step > 0; step /= 2) sum += __shfl_down_sync(~0u, sum, step);
+  if (threadIdx.x % kWarp == 0) warp_sums[threadIdx.x / kWarp] = sum;
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  for (u32 warp = 1; warp < kSweepThreads / kWarp; ++warp) sum += warp_sums[warp];
+  block_sums[blockIdx.x] = sum;
+  if (pass == Pass::pack_to_pool) persist();  // after the barrier, so for the whole block
+}
+
+/// Launches passes over a fixed set of buffers, one at a time.
+class Sweeper {
+ public:
+  explicit Sweeper(const std::vector<Segment>& segments)
+      : count_(segments.size()),
+        multiprocessors_(backend::multiprocessors()),
+        segments_(device_array<Segment>(count_)),
+        block_sums_(pinned_array<u64>(kBlocksPerMultiprocessor * multiprocessors_)) {
+    backend::copy(segments_.get(), segments.data(), count_ * sizeof(Segment), {});
+    backend::wait({});
+  }
+
+  /// Covers the first `size` bytes of the image. Does not wait.
+  template <Pass pass>
+  void start(std::byte* image, u64 size, StreamHandle stream) {
+    // A few blocks fill the link, and leave the rest of the GPU to others.
+    const u64 most = pass == Pass::pack_to_pool ? std::min(kLinkBlocks, multiprocessors_)
+                                                : kBlocksPerMultiprocessor * multiprocessors_;
+    blocks_ = std::clamp<u64>(ceil_div(size, 4 * kSweepThreads * sizeof(Chunk)), 1, most);
+    backend::launch(sweep_kernel<pass>, blocks_, kSweepThreads, stream, segments_.get(), count_,
+                    image, size, block_sums_.get());
+  }
+
+  /// Waits, and returns the checksum of what the last pass read.
+  u64 finish(StreamHandle stream) {
+    backend::wait(stream);
+    return std::accumulate(block_sums_.get(), block_sums_.get() + blocks_, u64{0});
+  }
+
+ private:
+  static constexpr u32 kLinkBlocks = 32;
+  static constexpr u32 kBlocksPerMultiprocessor = 8;
+
+  u32 count_, multiprocessors_, blocks_ = 0;
+  DeviceArray<Segment> segments_;
+  PinnedArray<u64> block_sums_;
+};
+
+}  // namespace gpm::detail

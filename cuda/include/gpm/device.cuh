@@ -1,0 +1,55 @@
+// Owners of GPU resources, the same on a GPU and in the emulator.
+#pragma once
+
+#include <memory>
+
+#include "gpm/detail/common.cuh"
+
+#ifdef GPM_EMULATED
+#include <emulator/backend.hpp>
+#else
+#include "gpm/detail/cuda_backend.cuh"
+#endif
+
+namespace gpm {
+
+/// A `cudaStream_t`. A value-initialised one is the default stream.
+using StreamHandle = detail::backend::StreamHandle;
+
+namespace detail {
+
+template <class T, void (*release)(T*) noexcept>
+struct Releaser {
+  void operator()(T* resource) const { release(resource); }
+};
+
+template <class T>
+using DeviceArray = std::unique_ptr<T[], Releaser<void, backend::release>>;
+
+/// Host memory that kernels reach at the same address.
+template <class T>
+using PinnedArray = std::unique_ptr<T[], Releaser<void, backend::release_pinned>>;
+
+/// Filled with zeros when it returns.
+template <class T>
+DeviceArray<T> device_array(u64 count) {
+  DeviceArray<T> array(static_cast<T*>(backend::allocate(count * sizeof(T))));
+  backend::fill(array.get(), 0, count * sizeof(T), {});
+  backend::wait({});
+  return array;
+}
+
+template <class T>
+PinnedArray<T> pinned_array(u64 count) {
+  PinnedArray<T> array(static_cast<T*>(backend::allocate_pinned(count * sizeof(T))));
+  std::memset(array.get(), 0, count * sizeof(T));
+  return array;
+}
+
+/// A stream that runs beside the default one.
+using SideStream =
+    std::unique_ptr<std::remove_pointer_t<StreamHandle>,
+                    Releaser<std::remove_pointer_t<StreamHandle>, backend::destroy_stream>>;
+
+}  // namespace detail
+}  // namespace gpm

@@ -1,0 +1,61 @@
+// Writing the CPU's cache lines back to memory.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+#include "gpm/device.cuh"
+
+namespace gpm {
+namespace detail {
+
+constexpr u64 kCacheLine = 64;
+
+/// Writes back the lines of [first, last) and waits for them. `first` is the start of a line.
+inline void write_back(u64 first, u64 last) {
+#if defined(__x86_64__)
+  static const unsigned features = [] {
+    unsigned a, b = 0, c, d;
+    __get_cpuid_count(7, 0, &a, &b, &c, &d);
+    return b;
+  }();
+  for (u64 line = first; line < last; line += kCacheLine) {
+    if (features & bit_CLWB) {
+      asm volatile("clwb (%0)" : : "r"(line) : "memory");
+    } else if (features & bit_CLFLUSHOPT) {
+      asm volatile("clflushopt (%0)" : : "r"(line) : "memory");
+    } else {
+      asm volatile("clflush (%0)" : : "r"(line) : "memory");
+    }
+  }
+  asm volatile("sfence" : : : "memory");
+#elif defined(__aarch64__)
+  for (u64 line = first; line < last; line += kCacheLine) {
+    asm volatile("dc cvac, %0" : : "r"(line) : "memory");
+  }
+  asm volatile("dsb sy" : : : "memory");
+#else
+#error "LibGPM supports x86-64 and AArch64 hosts"
+#endif
+}
+
+}  // namespace detail
+
+/// Writes a range back from the CPU's caches and waits, whether or not its pool needs that.
+/// Compiled with OpenMP, it shares a large range among the threads.
+inline void flush(const void* address, u64 size) {
+  constexpr u64 kShare = 32 << 10;
+  const u64 first = reinterpret_cast<u64>(address) / detail::kCacheLine * detail::kCacheLine;
+  const u64 last = reinterpret_cast<u64>(address) + size;
+#pragma omp parallel for if (size > 2 * kShare)
+  for (u64 from = first; from < last; from += kShare) {
+    detail::write_back(from, std::min(from + kShare, last));
+  }
+  detail::backend::saw_flush(address, size);
+}
+
+}  // namespace gpm

@@ -1,0 +1,98 @@
+// Transactions that overwrite a region in place, under an undo log.
+#pragma once
+
+#include "gpm/change.cuh"
+#include "gpm/log.cuh"
+
+namespace gpm {
+
+/// A region as an array of T that kernels may overwrite. Valid for one transaction.
+template <class T>
+class UndoView {
+ public:
+  UndoView(Region& region, Log& log) : data_(region.device_data()), log_(log.view()) {}
+
+  /// Logs `old`, then stores `value`. Call `persist()` before the thread ends.
+  /// Partitions are undone in no order, so within a transaction an element is written through one
+  /// partition only. False if the log is full: nothing is stored, and the commit will fail.
+  [[nodiscard]] __device__ bool write(u64 index, const T& old, const T& value) const {
+    // The old value must be durable before the element changes, or a crash could not be undone.
+    if (!log_.append(Change<T>::of(index * sizeof(T), old))) return false;
+    store(reinterpret_cast<T*>(data_) + index, value);
+    return true;
+  }
+
+  __device__ void abort() const { log_.abort(); }
+
+ private:
+  std::byte* data_;
+  LogView log_;
+};
+
+namespace detail {
+
+/// Newest first, and the records stay: a crash in here is repaired by running it again.
+template <class T>
+__global__ void undo_kernel(std::byte* data, LogView log) {
+  const u64 partition = thread_index();
+  Change<T> change;
+  for (u64 end = log.bytes_used(partition); end != 0; end -= sizeof change) {
+    if (log.read(change, partition, end - sizeof change)) {
+      store(reinterpret_cast<T*>(data + change.offset), change.value());
+    }
+  }
+  persist();
+}
+
+/// The number of records. Throws unless each is a change that fits the region.
+template <class T>
+u64 count_changes(const Region& region, const Log& log) {
+  constexpr u64 kWords = kWordsOf<Change<T>>;
+  u64 count = 0, misfits = 0;
+#pragma omp parallel for reduction(+ : count, misfits) if (log.partitions() > 4096)
+  for (u64 partition = 0; partition < log.partitions(); ++partition) {
+    const u64 used = log.words_used(partition);
+    count += used / kWords;
+    misfits += used % kWords;
+    for (u64 i = 0; i < used; i += kWords) {
+      misfits += !Change<T>::fits(log.word(partition, i), region.size());
+    }
+  }
+  if (misfits != 0) {
+    throw Error(Errc::mismatch,
+                log.path().string() + " does not hold changes to " + region.path().string());
+  }
+  return count;
+}
+
+}  // namespace detail
+
+/// Brings the region back to the last commit and empties the log. Waits.
+/// Call it after opening both. Returns the number of writes undone.
+template <class T>
+u64 roll_back(Region& region, Log& log, StreamHandle stream = {}) {
+  constexpr u32 kThreads = 256;
+  detail::backend::wait(stream);
+  const u64 count = detail::count_changes<T>(region, log);
+  if (count != 0) {
+    detail::backend::launch(detail::undo_kernel<T>, detail::ceil_div(log.partitions(), kThreads),
+                            kThreads, stream, region.device_data(), log.view());
+  }
+  log.clear(stream);
+  return count;
+}
+
+/// Commits as `Log::commit` does, but rolls an aborted transaction back before it throws.
+template <class T>
+void commit(Region& region, Log& log, u64 tag, StreamHandle stream = {}) {
+  try {
+    log.commit(tag, stream);
+  } catch (const Error& error) {
+    if (error.code() == Errc::log_full || error.code() == Errc::aborted) {
+      roll_back<T>(region, log, stream);
+    }
+    throw;
+  }
+}
+
+}  // namespace gpm
