@@ -1,0 +1,135 @@
+// The part of CUDA C++ that our kernels use, for the host compiler.
+//
+// Each thread is a fiber and one block runs at a time, so shared memory is a static variable and
+// plain arithmetic is atomic. A thread gives way only inside the calls below.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#define __global__
+#define __device__
+#define __host__
+#define __forceinline__ inline
+#define __launch_bounds__(...)
+#define __shared__ static
+
+namespace emulator {
+
+struct Index {
+  unsigned x, y, z;
+};
+extern Index thread_index, block_index, block_size, grid_size;
+
+void yield();
+void sync_block();
+/// Waits for the live lanes of `mask`. Returns the 32 lanes' values, and in `mask` who took part.
+const std::uint64_t* sync_warp(unsigned& mask, std::uint64_t value, bool orders_memory);
+void device_fence();
+void system_fence();
+/// Lets other threads run first, as they might on a GPU.
+void before_atomic(const void* address);
+
+template <class T>
+T shuffle(unsigned mask, T value, unsigned source) {
+  static_assert(sizeof(T) <= 8);
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof value);
+  const std::uint64_t* lanes = sync_warp(mask, bits, false);
+  if (source < 32) std::memcpy(&value, &lanes[source], sizeof value);
+  return value;
+}
+
+template <class T, class Update>
+T atomic(T* address, Update update) {
+  before_atomic(address);
+  const T old = *address;
+  *address = update(old);
+  return old;
+}
+
+inline unsigned lane() { return thread_index.x % 32; }
+
+template <class T>
+using Same = std::common_type_t<T>;  // keeps an argument out of template deduction
+
+}  // namespace emulator
+
+#define threadIdx ::emulator::thread_index
+#define blockIdx ::emulator::block_index
+#define blockDim ::emulator::block_size
+#define gridDim ::emulator::grid_size
+
+struct alignas(16) float4 {
+  float x, y, z, w;
+};
+struct alignas(16) uint4 {
+  unsigned x, y, z, w;
+};
+
+inline void __syncthreads() { emulator::sync_block(); }
+inline void __syncwarp(unsigned mask = ~0u) { emulator::sync_warp(mask, 0, true); }
+inline void __threadfence() { emulator::device_fence(); }
+inline void __threadfence_system() { emulator::system_fence(); }
+inline void __nanosleep(unsigned) { emulator::yield(); }
+
+template <class T>
+T __shfl_sync(unsigned mask, T value, int source) {
+  return emulator::shuffle(mask, value, source % 32);
+}
+template <class T>
+T __shfl_up_sync(unsigned mask, T value, unsigned delta) {
+  return emulator::shuffle(mask, value, emulator::lane() - delta);
+}
+template <class T>
+T __shfl_down_sync(unsigned mask, T value, unsigned delta) {
+  return emulator::shuffle(mask, value, emulator::lane() + delta);
+}
+template <class T>
+T __shfl_xor_sync(unsigned mask, T value, int bits) {
+  return emulator::shuffle(mask, value, emulator::lane() ^ bits);
+}
+
+inline unsigned __ballot_sync(unsigned mask, int predicate) {
+  const std::uint64_t* lanes = emulator::sync_warp(mask, predicate != 0, false);
+  unsigned votes = 0;
+  for (unsigned lane = 0; lane < 32; ++lane) votes |= unsigned(lanes[lane] & 1) << lane;
+  return votes & mask;
+}
+
+template <class T>
+T atomicAdd(T* address, emulator::Same<T> value) {
+  return emulator::atomic(address, [=](T old) { return old + value; });
+}
+template <class T>
+T atomicMax(T* address, emulator::Same<T> value) {
+  return emulator::atomic(address, [=](T old) { return old < value ? value : old; });
+}
+template <class T>
+T atomicOr(T* address, emulator::Same<T> value) {
+  return emulator::atomic(address, [=](T old) { return old | value; });
+}
+template <class T>
+T atomicExch(T* address, emulator::Same<T> value) {
+  return emulator::atomic(address, [=](T) { return value; });
+}
+template <class T>
+T atomicCAS(T* address, emulator::Same<T> expected, emulator::Same<T> value) {
+  return emulator::atomic(address, [=](T old) { return old == expected ? value : old; });
+}
+
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
+  return static_cast<unsigned __int128>(a) * b >> 64;
+}
+
+template <class T>
+T min(T a, T b) {
+  return b < a ? b : a;
+}
+template <class T>
+T max(T a, T b) {
+  return a < b ? b : a;
+}

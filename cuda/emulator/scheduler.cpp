@@ -1,0 +1,179 @@
+// Runs the blocks of a launch one after another, and their threads as fibers, in a seeded order.
+#include <algorithm>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "emulator/backend.hpp"
+#include "emulator/fiber.hpp"
+#include "emulator/ordering.hpp"
+#include "gpm/detail/checksum.cuh"
+
+namespace emulator {
+
+Index thread_index, block_index, block_size, grid_size;
+
+namespace {
+
+constexpr unsigned kMaxThreads = 1024;
+
+struct Thread {
+  Stack stack;
+  void* resume_at = nullptr;  // null until its fiber has started
+  unsigned wanted_lanes;      // while it waits for its warp; then those that came
+};
+
+struct Warp {
+  unsigned live, waiting;
+  bool orders_memory;
+  std::uint64_t offered[32];
+  std::uint64_t exchanged[32];  // a copy, since a lane may offer again before the others have read
+};
+
+Thread threads[kMaxThreads];
+Warp warps[kMaxThreads / 32];
+unsigned ready[kMaxThreads], ready_count;
+unsigned at_barrier[kMaxThreads], at_barrier_count;
+unsigned live_count;
+void* host;
+const std::function<void()>* kernel;
+std::uint64_t schedule = 1;
+
+unsigned random_below(unsigned bound) {
+  schedule = schedule * 6364136223846793005ull + 1442695040888963407ull;
+  return (schedule >> 32) * bound >> 32;
+}
+
+/// Continues with any ready thread, or with the host if there is none.
+void switch_from(void** current) {
+  if (ready_count == 0) return emulator_switch(current, host);
+  unsigned& chosen = ready[random_below(ready_count)];
+  thread_index.x = chosen;
+  chosen = ready[--ready_count];
+  void** const next = &threads[thread_index.x].resume_at;
+  if (next != current) emulator_switch(current, *next);
+}
+
+void suspend() { switch_from(&threads[thread_index.x].resume_at); }
+
+void release_barrier_if_complete() {
+  if (at_barrier_count != live_count) return;
+  ordering::barrier(at_barrier, at_barrier_count);
+  std::copy_n(at_barrier, at_barrier_count, ready + ready_count);
+  ready_count += std::exchange(at_barrier_count, 0);
+}
+
+void release_lanes_if_complete(unsigned warp_index, unsigned mask) {
+  Warp& warp = warps[warp_index];
+  mask &= warp.live;
+  if ((warp.waiting & mask) != mask) return;
+  warp.waiting &= ~mask;
+  const unsigned first = ready_count;
+  for (unsigned left = mask; left != 0; left &= left - 1) {
+    const unsigned lane = __builtin_ctz(left), thread = 32 * warp_index + lane;
+    warp.exchanged[lane] = warp.offered[lane];
+    threads[thread].wanted_lanes = mask;
+    ready[ready_count++] = thread;
+  }
+  if (warp.orders_memory) ordering::warp_barrier(ready + first, ready_count - first);
+}
+
+/// As on a GPU, a thread that has ended is not waited for.
+void retire() {
+  const unsigned warp_index = thread_index.x / 32;
+  Warp& warp = warps[warp_index];
+  warp.live &= ~(1u << lane());
+  --live_count;
+  for (unsigned left = warp.waiting; left != 0; left &= (left - 1) & warp.waiting) {
+    release_lanes_if_complete(warp_index,
+                              threads[32 * warp_index + __builtin_ctz(left)].wanted_lanes);
+  }
+  if (at_barrier_count != 0) release_barrier_if_complete();
+}
+
+[[noreturn]] void thread_main() {
+  for (;;) {
+    (*kernel)();
+    retire();
+    suspend();
+  }
+}
+
+void run_block() {
+  live_count = ready_count = block_size.x;
+  at_barrier_count = 0;
+  std::iota(ready, ready + ready_count, 0u);
+  for (unsigned first = 0; first < block_size.x; first += 32) {
+    warps[first / 32].live = ~0u >> (32 - std::min(32u, block_size.x - first));
+    warps[first / 32].waiting = 0;
+  }
+  switch_from(&host);
+  ordering::block_end();
+  if (live_count == 0) return;
+  for (Thread& thread : threads) thread.resume_at = nullptr;
+  throw gpm::Error(gpm::Errc::device,
+                   "A kernel deadlocked: its threads wait at different barriers");
+}
+
+}  // namespace
+
+void set_schedule(std::uint64_t seed) { schedule = gpm::detail::mix(seed); }
+
+void run_grid(unsigned blocks, unsigned block_threads, const std::function<void()>& body) {
+  if (blocks == 0 || block_threads == 0 || block_threads > kMaxThreads) {
+    throw gpm::Error(gpm::Errc::device, "A launch needs blocks, each of 1 to 1024 threads");
+  }
+  kernel = &body;
+  grid_size = {blocks, 1, 1};
+  block_size = {block_threads, 1, 1};
+  for (unsigned i = 0; i < block_threads; ++i) {
+    if (threads[i].resume_at == nullptr)
+      threads[i].resume_at = threads[i].stack.start(thread_main, i);
+  }
+  std::vector<unsigned> left(blocks);
+  std::iota(left.begin(), left.end(), 0u);
+  for (; !left.empty(); left.pop_back()) {
+    std::swap(left.back(), left[random_below(left.size())]);
+    block_index.x = left.back();
+    run_block();
+  }
+  ordering::kernel_end();
+}
+
+void yield() {
+  ready[ready_count++] = thread_index.x;
+  suspend();
+}
+
+void sync_block() {
+  at_barrier[at_barrier_count++] = thread_index.x;
+  release_barrier_if_complete();
+  suspend();
+}
+
+const std::uint64_t* sync_warp(unsigned& mask, std::uint64_t value, bool orders_memory) {
+  Thread& self = threads[thread_index.x];
+  Warp& warp = warps[thread_index.x / 32];
+  self.wanted_lanes = mask;
+  warp.offered[lane()] = value;
+  warp.waiting |= 1u << lane();
+  warp.orders_memory = orders_memory;
+  release_lanes_if_complete(thread_index.x / 32, mask);
+  suspend();
+  mask = self.wanted_lanes;
+  return warp.exchanged;
+}
+
+void device_fence() { ordering::device_fence(); }
+
+void system_fence() {
+  yield();  // a fence is slow, so other threads store while this one's stores are in flight
+  ordering::system_fence();
+}
+
+void before_atomic(const void* address) {
+  yield();
+  ordering::atomic(address);
+}
+
+}  // namespace emulator
