@@ -1,0 +1,21 @@
+"""Pools, logs and checkpoints that a GPU writes. docs/library.md is the manual."""
+
+from libgpm.checkpoint import CheckpointGroup, SlotInfo
+from libgpm.device import Device, DeviceArray, Stream
+from libgpm.errors import Code, GpmError
+from libgpm.log import Log, UndoArray
+from libgpm.pool import Pool, Region
+
+__all__ = [
+    "CheckpointGroup",
+    "Code",
+    "Device",
+    "DeviceArray",
+    "GpmError",
+    "Log",
+    "Pool",
+    "Region",
+    "SlotInfo",
+    "Stream",
+    "UndoArray",
+]

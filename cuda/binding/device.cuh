@@ -1,0 +1,54 @@
+#pragma once
+
+#include "binding/guard.cuh"
+
+extern "C" {
+
+int gpmc_device_facts(u64* emulated, u64* multiprocessors) {
+  return guard([&] {
+    *emulated = backend::kEmulated;
+    *multiprocessors = backend::multiprocessors();
+  });
+}
+
+int gpmc_allocate(u64 size, void** address) {
+  return guard([&] { *address = backend::allocate(size); });
+}
+
+int gpmc_release(void* address) {
+  return guard([&] { backend::release(address); });
+}
+
+int gpmc_allocate_pinned(u64 size, void** address) {
+  return guard([&] { *address = backend::allocate_pinned(size); });
+}
+
+int gpmc_release_pinned(void* address) {
+  return guard([&] { backend::release_pinned(address); });
+}
+
+int gpmc_stream_create(gpm::StreamHandle* stream) {
+  return guard([&] { *stream = backend::create_stream(); });
+}
+
+int gpmc_stream_destroy(gpm::StreamHandle stream) {
+  return guard([&] { backend::destroy_stream(stream); });
+}
+
+int gpmc_copy(void* to, const void* from, u64 size, gpm::StreamHandle stream) {
+  return guard([&] { backend::copy(to, from, size, stream); });
+}
+
+int gpmc_fill(void* to, u64 byte, u64 size, gpm::StreamHandle stream) {
+  return guard([&] { backend::fill(to, byte, size, stream); });
+}
+
+int gpmc_order(gpm::StreamHandle first, gpm::StreamHandle then) {
+  return guard([&] { backend::order(first, then); });
+}
+
+int gpmc_wait(gpm::StreamHandle stream) {
+  return guard([&] { backend::wait(stream); });
+}
+
+}  // extern "C"

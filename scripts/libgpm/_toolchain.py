@@ -1,0 +1,69 @@
+"""Compiles the binding and kernel files: with nvcc for a GPU, or for the emulator."""
+
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from libgpm.errors import Code, GpmError
+
+SOURCES = Path(__file__).resolve().parents[2] / "cuda"
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    architecture: str | None
+    """Such as `sm_90`; None for the emulator."""
+    sources: Path = SOURCES
+    flags: tuple[str, ...] = ()
+
+    def include_directories(self) -> list[Path]:
+        return [self.sources / "include", self.sources, self.sources / "workloads"]
+
+    def compiler(self) -> str:
+        if self.architecture is None:
+            name = os.environ.get("CXX", "g++")
+            found = shutil.which(name)
+            advice = "Install g++ (Debian: apt install g++), or name another in CXX."
+        else:
+            name = "nvcc"
+            toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+            found = shutil.which(name) or shutil.which(toolkit / "bin" / name)
+            advice = "Install the CUDA toolkit, or point CUDA_HOME at it, or use backend=emulated."
+        if found is None:
+            raise GpmError(Code.TOOLCHAIN, f"The compiler {name} was not found.\n{advice}")
+        return found
+
+    def version(self) -> str:
+        lines = self._run(["--version"]).splitlines()
+        return lines[0] if self.architecture is None else f"nvcc: {lines[-2]}"
+
+    def build_binding(self, output: Path) -> None:
+        files = [self.sources / "binding" / "binding.cu"]
+        if self.architecture is None:
+            files += sorted((self.sources / "emulator").glob("*.cpp"))
+            self._compile(["-fopenmp"], files, output)
+        else:
+            self._compile(["-shared", "-Xcompiler=-fPIC,-fopenmp", "-lgomp"], files, output)
+
+    def build_kernels(self, source: Path, output: Path) -> None:
+        self._compile(["-cubin"] if self.architecture else [], [source], output)
+
+    def _compile(self, flags: list[str], files: list[Path], output: Path) -> None:
+        if self.architecture is None:
+            # Kernels reinterpret memory as vectors, which nvcc allows.
+            target = ["-DGPM_EMULATED", "-shared", "-fPIC", "-fno-strict-aliasing"]
+            target += ["-fno-semantic-interposition", "-fno-math-errno", "-x", "c++"]
+        else:
+            target = [f"-arch={self.architecture}", "-lineinfo"]
+        includes = [f"-I{directory}" for directory in self.include_directories()]
+        options = ["-std=c++17", "-O2", *target, *flags, *self.flags, *includes]
+        self._run([*options, *map(str, files), "-o", str(output)])
+
+    def _run(self, arguments: list[str]) -> str:
+        command = [self.compiler(), *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.returncode != 0:
+            raise GpmError(Code.TOOLCHAIN, f"{command[0]} failed:\n{done.stderr.strip()}")
+        return done.stdout

@@ -1,0 +1,90 @@
+"""Groups of device arrays that are saved and restored together."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from libgpm._abi import Handle, Owner
+from libgpm.device import DeviceArray
+from libgpm.pool import Pool
+
+
+@dataclass(frozen=True)
+class SlotInfo:
+    slot: int
+    generation: int
+    """Counts the saves, from 1."""
+    step: int
+    checksum: int
+    damaged: bool
+    """The slot's record is. Its data is checked when it is restored."""
+
+
+class CheckpointGroup(Handle):
+    """A save fills a spare slot and then publishes it: a crash leaves it or the one before."""
+
+    def __init__(
+        self, pool: Pool, name: str, arrays: Mapping[str, DeviceArray], slots: int | None
+    ) -> None:
+        self._arrays = dict(arrays)
+        buffers = np.array([(a.address, a.nbytes) for a in arrays.values()], np.uint64)
+        label = json.dumps([(key, str(a.dtype), a.shape) for key, a in arrays.items()])
+        subject = (pool._handle, name, buffers.ctypes.data, len(buffers), label)
+        abi = pool._abi
+        if slots is None:
+            handle = abi.get("group_open", *subject)
+        else:
+            handle = abi.get("group_create", *subject, slots)
+        super().__init__(Owner(abi, handle, "group_close", needs=self._arrays))
+        self.slots = abi.get("group_slots", handle)
+
+    @classmethod
+    def create(
+        cls, pool: Pool, name: str, arrays: Mapping[str, DeviceArray], slots: int = 2
+    ) -> Self:
+        return cls(pool, name, arrays, slots)
+
+    @classmethod
+    def open(cls, pool: Pool, name: str, arrays: Mapping[str, DeviceArray]) -> Self:
+        """The arrays must have the saved names, types, shapes and order."""
+        return cls(pool, name, arrays, None)
+
+    def save(self, step: int, *, dma: bool = False) -> int:
+        """Waits until the checkpoint is durable. Returns the bytes written.
+
+        The data crosses the link as a kernel's stores, or by DMA.
+        """
+        return self._abi.get("group_save", self._handle, step, dma)
+
+    def restore(self, *, take_older: bool = False) -> int:
+        """Verifies the newest checkpoint, then fills the arrays and waits. Returns its step.
+
+        If it is damaged this raises and overwrites nothing, unless `take_older` is set.
+        """
+        return self._abi.get("group_restore", self._handle, take_older)
+
+    def checkpoints(self) -> list[SlotInfo]:
+        """Newest first."""
+        rows = np.zeros((self.slots, 5), np.uint64)
+        count = self._abi.get("group_list", self._handle, rows.ctypes.data)
+        return [
+            SlotInfo(slot, generation, step, checksum, bool(damaged))
+            for slot, generation, step, checksum, damaged in rows[:count].tolist()
+        ]
+
+    def saved(self, slot: int) -> dict[str, NDArray[Any]]:
+        """The arrays as they lie in the pool, unverified and not copied."""
+        views = {}
+        for index, (key, array) in enumerate(self._arrays.items()):
+            address = self._abi.get("group_saved", self._handle, slot, index)
+            raw = self._owner.host_bytes(address, array.nbytes)
+            views[key] = raw.view(array.dtype).reshape(array.shape)
+        return views
+
+    def clear(self) -> None:
+        """Forgets every checkpoint."""
+        self._abi.call("group_clear", self._handle)
