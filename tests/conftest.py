@@ -1,7 +1,16 @@
 import os
+import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
+
+from libgpm import Pool
+from support.rig import Rig
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
@@ -9,3 +18,28 @@ def public_inputs():
     if "GPM_TEST_DATA" not in os.environ:
         pytest.skip("GPM_TEST_DATA does not name a folder of public input files")
     return Path(os.environ["GPM_TEST_DATA"]) / "inputs"
+
+
+@pytest.fixture(scope="session", params=["emulated", "cuda"])
+def rig(request):
+    """Every test that takes this runs in the emulator, and again on the GPU if there is one."""
+    if request.param == "cuda" and not Path("/dev/nvidiactl").exists():
+        pytest.skip("this machine has no GPU")
+    return Rig.of(request.param)
+
+
+@pytest.fixture(scope="session")
+def emulated():
+    return Rig.of("emulated")
+
+
+@pytest.fixture
+def shm():
+    directory = Path(tempfile.mkdtemp(dir="/dev/shm", prefix="gpm-test-"))
+    yield directory
+    shutil.rmtree(directory)
+
+
+@pytest.fixture
+def pool(rig, shm):
+    return Pool(rig.device, shm)

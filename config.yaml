@@ -1,0 +1,99 @@
+# Override any of these with `snakemake TARGET --config KEY=VALUE`. An unknown key is refused.
+
+# cuda, emulated, or auto: cuda if the machine has NVIDIA's device nodes.
+backend: auto
+
+# smoke (seconds, for the emulator), small (fits a 4 GB GPU), standard (the paper's data sizes with
+# fewer steps), paper, or auto: standard on a GPU and smoke in the emulator.
+scale: auto
+
+# A directory that the GPU can pin, which means tmpfs. auto is /dev/shm.
+pool: auto
+
+# The results directory. auto is results/HOST-BACKEND-SCALE.
+out: auto
+
+# A subset, as a list or with commas. The workloads are the keys of `sizes`.
+workloads: all
+modes: all # cap-fs, cap-mm, cap-tuned, gpm
+
+# Timed samples of each cell, after one warm-up.
+repeats: 3
+seed: 1
+
+# Seconds that one cell may take, all its samples and checks included.
+time_limit: 1800
+
+# A recorded run's directory: build the reports from it and run nothing.
+replay: null
+
+# Also write each cell's answer, as read back from the pool, beside its JSON as .npy.
+save_output: false
+
+# Real inputs in place of the generated ones; docs/inputs.md has the formats.
+bfs_graph: null
+bfs_source: null # an id as the file writes it
+hs_temp: null
+hs_power: null
+hs_steps: null
+srad_image: null
+dnn_data: null
+cfd_mesh: null
+
+# Each workload's module in scripts/gpmbench/workloads says what its sizes mean.
+sizes:
+  kvs:
+    smoke: { sets: 4096, batch: 8192, batches: 3 }
+    small: { sets: 4194304, batch: 262144, batches: 3 }
+    standard: { sets: 33554432, batch: 2097152, batches: 3 }
+    paper: { sets: 33554432, batch: 2097152, batches: 25 }
+  kvs_mixed:
+    smoke: { sets: 4096, batch: 2048, batches: 2, preloaded: 16384 }
+    small: { sets: 4194304, batch: 262144, batches: 3, preloaded: 2097152 }
+    standard: { sets: 33554432, batch: 2097152, batches: 3, preloaded: 16777216 }
+    paper: { sets: 33554432, batch: 2097152, batches: 5, preloaded: 16777216 }
+  db_insert:
+    smoke: { rows: 50000, transactions: 2 }
+    small: { rows: 10000000, transactions: 1 }
+    standard: { rows: 50000000, transactions: 1 }
+    paper: { rows: 50000000, transactions: 1 }
+  db_update:
+    smoke: { rows: 100000, transactions: 2 }
+    small: { rows: 10000000, transactions: 1 }
+    standard: { rows: 50000000, transactions: 1 }
+    paper: { rows: 50000000, transactions: 1 }
+  dnn:
+    smoke: { steps: 20, batch: 8 }
+    small: { steps: 200, batch: 64 }
+    standard: { steps: 500, batch: 64 }
+    paper: { steps: 10000, batch: 64 }
+  cfd:
+    smoke: { cells: 1500, steps: 20 }
+    small: { cells: 232536, steps: 200 }
+    standard: { cells: 232536, steps: 500 }
+    paper: { cells: 232536, steps: 5000 }
+  blk:
+    smoke: { options: 16384, rounds: 30 }
+    small: { options: 33554432, rounds: 30 }
+    standard: { options: 268435456, rounds: 30 }
+    paper: { options: 268435456, rounds: 1024 }
+  hs:
+    smoke: { side: 128, steps: 120 }
+    small: { side: 8192, steps: 120 }
+    standard: { side: 16384, steps: 120 }
+    paper: { side: 16384, steps: 4000 }
+  bfs:
+    smoke: { vertices: 20000 }
+    small: { vertices: 6000000 }
+    standard: { vertices: 24000000 }
+    paper: { vertices: 24000000 }
+  srad:
+    smoke: { rows: 256, columns: 128, iterations: 3 }
+    small: { rows: 32768, columns: 1024, iterations: 3 }
+    standard: { rows: 131072, columns: 1024, iterations: 3 }
+    paper: { rows: 131072, columns: 1024, iterations: 50 }
+  ps:
+    smoke: { arrays: 4, length: 40000, step: 2 }
+    small: { arrays: 128, length: 1048576, step: 32 }
+    standard: { arrays: 1024, length: 1048576, step: 32 }
+    paper: { arrays: 1024, length: 1048576, step: 32 }

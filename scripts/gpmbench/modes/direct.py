@@ -1,0 +1,80 @@
+"""gpm: the workload's own kernels store to the pool and fence."""
+
+from collections.abc import Sequence
+
+from gpmbench.modes.mirror import Mirror
+from gpmbench.modes.store import MARK_BYTES
+from gpmbench.state import Overwrites, Span, State
+from libgpm import Device, Log, Pool, UndoArray
+
+TAIL_BYTES = 8
+
+
+def change_bytes(element_size: int) -> int:
+    """`sizeof(gpm::Change<T>)`."""
+    return 8 + -(-element_size // 8) * 8
+
+
+class KernelAppends(Mirror):
+    """The kernel moves the mark too, so the host has nothing to do and nothing to wait for."""
+
+    policy = "direct"
+
+    def __init__(self, device: Device, pool: Pool, state: State) -> None:
+        super().__init__(device, pool, state)
+        self.device_address = self.region.pin()
+
+    def address(self, array: str) -> int:
+        return self.device_address + self.offsets[array]
+
+    def mark_view(self) -> bytes:
+        return self.region.mark_view()
+
+    def commit(
+        self, mark: int, spans: Sequence[Span] = (), *, changes: int = 0, settled: bool = False
+    ) -> None:
+        self.bytes_persisted += MARK_BYTES
+        for name, start, stop in spans:
+            self.bytes_persisted += (stop - start) * self.state.arrays[name].dtype.itemsize
+
+
+class UndoLogged(Mirror):
+    """Transactions under the hierarchical log. The log's tag is the mark."""
+
+    policy = "direct"
+
+    def __init__(self, device: Device, pool: Pool, state: State) -> None:
+        super().__init__(device, pool, state)
+        self.region.pin()
+        assert isinstance(state.protocol, Overwrites)
+        (array,) = state.arrays.values()
+        self.element_size = array.dtype.itemsize
+        if "undo" in pool:
+            self.log = Log.open(pool, "undo")
+        else:
+            launch = (state.protocol.blocks, state.protocol.threads)
+            each = -(-state.protocol.changes // (launch[0] * launch[1]))
+            room = each * change_bytes(self.element_size)
+            self.log = Log.create_hierarchical(pool, "undo", *launch, room)
+        self.array = UndoArray(self.region, self.log, self.element_size)
+
+    def writer(self) -> bytes:
+        return self.array.view()
+
+    def start(self) -> None:
+        self.log.commit(0)
+        super().start()
+
+    def commit(
+        self, mark: int, spans: Sequence[Span] = (), *, changes: int = 0, settled: bool = False
+    ) -> None:
+        self.array.commit(mark)
+        per_change = change_bytes(self.element_size) + TAIL_BYTES + self.element_size
+        self.bytes_persisted += changes * per_change + 2 * MARK_BYTES
+
+    def mark(self) -> int:
+        return self.log.tag
+
+    def recover(self) -> int:
+        self.array.roll_back()
+        return super().recover()

@@ -1,0 +1,55 @@
+"""The one timing routine: wall time around synchronised work."""
+
+import math
+import statistics
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from time import perf_counter
+
+from gpmbench.results import Timing
+from libgpm import Device
+
+
+class Stopwatch:
+    """Waits for the device whenever it starts or stops."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self.seconds = 0.0
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        self.seconds -= self._now()
+        yield
+        self.seconds += self._now()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self.seconds += self._now()
+        yield
+        self.seconds -= self._now()
+
+    def _now(self) -> float:
+        self._device.stream.wait()
+        return perf_counter()
+
+
+def measure(device: Device, repeats: int, sample: Callable[[Stopwatch], None]) -> Timing:
+    """Runs `sample` once to warm up and `repeats` times more. It times its own work."""
+    seconds = []
+    for _ in range(1 + repeats):
+        clock = Stopwatch(device)
+        sample(clock)
+        seconds.append(clock.seconds)
+    return summarise(seconds[1:])
+
+
+def summarise(samples: list[float]) -> Timing:
+    """The median, in the narrowest interval between order statistics that holds it with 95%
+    confidence. That assumes no distribution. Up to 8 samples it is their whole range."""
+    ordered, count = sorted(samples), len(samples)
+    dropped = 0
+    while 2 * sum(math.comb(count, k) for k in range(dropped + 2)) / 2**count <= 0.05:
+        dropped += 1
+    low, high = ordered[dropped], ordered[-1 - dropped]
+    return Timing(samples=samples, median=statistics.median(samples), low=low, high=high)

@@ -1,0 +1,44 @@
+"""One workload in one mode: run, read back, verify, repeat."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from gpmbench.errors import WrongAnswer
+from gpmbench.modes.store import Store
+from gpmbench.results import Timing
+from gpmbench.timing import Stopwatch, measure
+from gpmbench.verify import digest
+from gpmbench.workload import Answer, Workload
+
+
+@dataclass(frozen=True)
+class Outcome:
+    timing: Timing
+    bytes_persisted: int
+    items: int
+    item_unit: str
+    digest: str = ""
+
+
+def run_once(workload: Workload[Any], store: Store, clock: Stopwatch) -> Answer:
+    workload.reset()
+    store.start()
+    store.poison()
+    store.bytes_persisted = 0
+    with clock.running():
+        workload.run(store, clock)
+        store.finish()
+    return workload.verify(store.saved())
+
+
+def run_trial(workload: Workload[Any], store: Store, repeats: int) -> Outcome:
+    """Every sample is verified, the warm-up too."""
+    digests = set()
+    timing = measure(
+        workload.device,
+        repeats,
+        lambda clock: digests.add(digest(run_once(workload, store, clock))),
+    )
+    if len(digests) > 1:
+        raise WrongAnswer("the same input gave different answers in different samples")
+    return Outcome(timing, store.bytes_persisted, workload.items, workload.item_unit, digests.pop())

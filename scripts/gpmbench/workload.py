@@ -1,0 +1,104 @@
+"""What a workload is. docs/architecture.md says how to add one."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from gpmbench.modes.store import Store
+from gpmbench.results import Kind
+from gpmbench.state import Arrays, Saved, State
+from gpmbench.timing import Stopwatch
+from gpmbench.verify import require_equal, require_finite
+from libgpm import Device
+from libgpm._kernels import Module
+
+Answer = list[NDArray[Any]]
+
+
+class Sizes(BaseModel, extra="forbid", frozen=True):
+    """One scale's entry under `sizes` in config.yaml."""
+
+
+S = TypeVar("S", bound=Sizes)
+
+
+@dataclass(frozen=True)
+class Problem(Generic[S]):
+    sizes: S
+    seed: int
+    options: dict[str, Any]
+    """Those of the workload's own settings that the user gave."""
+
+
+class Footprint(NamedTuple):
+    """Bytes, for generated inputs, in the mode that needs most."""
+
+    pool: int
+    gpu: int
+
+
+class Workload(ABC, Generic[S]):
+    label: ClassVar[str]
+    kind: ClassVar[Kind]
+    source: ClassVar[str]
+    """The kernels are in cuda/workloads/SOURCE.cu."""
+    sizes_schema: ClassVar[type[Sizes]]
+    settings: ClassVar[tuple[str, ...]] = ()
+    item_unit: ClassVar[str]
+
+    state: State
+    final_mark: int
+    items: int
+    """How many of `item_unit` a whole run does."""
+
+    @classmethod
+    @abstractmethod
+    def footprint(cls, sizes: S) -> Footprint: ...
+
+    @classmethod
+    @abstractmethod
+    def prepare(cls, problem: Problem[S]) -> Arrays:
+        """The inputs and the reference's answer. Runs once for all modes, with no device."""
+
+    def __init__(self, device: Device, kernels: Module, problem: Problem[S], data: Arrays) -> None:
+        """Subclasses allocate, and set `state`, `final_mark` and `items`."""
+        self.device = device
+        self.kernels = kernels
+        self.sizes = problem.sizes
+        self.seed = problem.seed
+        self.data = data
+
+    @abstractmethod
+    def reset(self) -> None:
+        """Puts the initial state in GPU memory."""
+
+    @abstractmethod
+    def run(self, store: Store, clock: Stopwatch, start: int = 0) -> None:
+        """Does the steps after mark `start`: 0 after `reset`, or what `store.recover` returned.
+
+        The state's arrays and the inputs are all that it may rely on.
+        """
+
+    def answer(self, saved: Saved) -> Answer:
+        """What a commit means, in a form that does not depend on the threads' schedule."""
+        return list(saved.arrays.values())
+
+    @abstractmethod
+    def check(self, answer: Answer) -> None:
+        """Raises `WrongAnswer` unless it matches the reference."""
+
+    def verify(self, saved: Saved) -> Answer:
+        require_equal("the last commit", saved.mark, self.final_mark)
+        answer = self.answer(saved)
+        require_finite(answer)
+        self.check(answer)
+        return answer
+
+
+def find_workload(name: str) -> type[Workload[Any]]:
+    workload: type[Workload[Any]] = import_module(f"gpmbench.workloads.{name}").WORKLOAD
+    return workload

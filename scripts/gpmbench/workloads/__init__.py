@@ -1,0 +1,1 @@
+"""One module for each workload, named as the workload and defining `WORKLOAD`."""
