@@ -5,7 +5,7 @@ from abc import abstractmethod
 from gpmbench.modes.store import Store
 from gpmbench.state import Checkpoints, Saved, State
 from gpmbench.timing import Stopwatch
-from gpmbench.verify import require_equal, require_finite
+from gpmbench.verify import require_equal, require_no_poison
 from gpmbench.workload import Answer, S, Workload
 from libgpm import DeviceArray
 
@@ -51,7 +51,7 @@ class Checkpointing(Workload[S]):
         else:
             require_equal("the last commit", saved.mark, self.final_mark)
             answer = self.answer(saved)
-            require_finite(answer)
+            require_no_poison(answer)
             for name, array in self.state.arrays.items():
                 require_equal(f"the saved {name}", saved.arrays[name], array.get())
         self.check_progress(answer)

@@ -10,8 +10,8 @@ from libgpm import DeviceArray
 from libgpm._kernels import Module
 
 
-def mix(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """`gpm::detail::mix`: a bijection that maps only 0 to 0."""
+def mix(words: NDArray[Any]) -> NDArray[Any]:
+    """`gpm::detail::mix` of 64-bit words: a bijection that maps only 0 to 0."""
     words = (words ^ (words >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     words = (words ^ (words >> 27)) * np.uint64(0x94D049BB133111EB)
     return words ^ (words >> 31)

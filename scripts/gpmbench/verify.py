@@ -24,11 +24,16 @@ def require_close(
     _require_all(what, good, found, expected)
 
 
-def require_finite(answer: Sequence[NDArray[Any]]) -> None:
-    """Covers what a sampled reference does not, since poison is a NaN."""
-    floats = [piece for part in answer if part.dtype.kind == "f" for piece in parallel.pieces(part)]
-    if not all(parallel.each(lambda piece: np.isfinite(piece).all(), floats)):
-        raise WrongAnswer("the answer holds a NaN or an infinity")
+def require_no_poison(answer: Sequence[NDArray[Any]]) -> None:
+    """Covers what a sampled reference does not: NaN, infinity, or an unsigned word of all ones."""
+
+    def clean(piece: NDArray[Any]) -> bool:
+        if piece.dtype.kind == "u":
+            return bool(piece.max() != np.iinfo(piece.dtype).max)
+        return bool(np.isfinite(piece).all())
+
+    if not all(parallel.each(clean, [piece for part in answer for piece in parallel.pieces(part)])):
+        raise WrongAnswer("the answer holds a NaN, an infinity or bytes that were never written")
 
 
 def digest(answer: Sequence[NDArray[Any]]) -> str:

@@ -12,7 +12,7 @@ from gpmbench.modes.store import Store
 from gpmbench.results import Kind
 from gpmbench.state import Arrays, Saved, State
 from gpmbench.timing import Stopwatch
-from gpmbench.verify import require_equal, require_finite
+from gpmbench.verify import require_equal, require_no_poison
 from libgpm import Device
 from libgpm._kernels import Module
 
@@ -94,7 +94,7 @@ class Workload(ABC, Generic[S]):
     def verify(self, saved: Saved) -> Answer:
         require_equal("the last commit", saved.mark, self.final_mark)
         answer = self.answer(saved)
-        require_finite(answer)
+        require_no_poison(answer)
         self.check(answer)
         return answer
 

@@ -76,7 +76,7 @@ class Owner:
         """An array over the object's memory, which keeps the object alive."""
         memory = (ctypes.c_uint8 * size).from_address(address)
         memory.owner = self  # type: ignore[attr-defined]
-        return np.frombuffer(memory, np.uint8)
+        return np.frombuffer(memoryview(memory), np.uint8)
 
 
 class Handle:

@@ -72,7 +72,8 @@ class Mirror(Store):
 
     def recover(self) -> int:
         self.finish()
-        if self.mark():
+        # Done marks can vouch for part of a first step.
+        if self.mark() or isinstance(self.state.protocol, Appends):
             self.load()
         return self.mark()
 

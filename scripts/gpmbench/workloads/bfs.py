@@ -1,0 +1,125 @@
+"""BFS: breadth-first search, committing each level's new frontier."""
+
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+from pydantic import Field
+
+from gpmbench.errors import WrongAnswer
+from gpmbench.modes.store import Store
+from gpmbench.state import Appends, Arrays, Saved, Span, State
+from gpmbench.timing import Stopwatch
+from gpmbench.verify import require_equal
+from gpmbench.workload import Answer, Footprint, Problem, Sizes, Workload
+from libgpm import Device
+from libgpm._kernels import THREADS, Module
+
+STARTS_LEVEL = 1 << 31
+AHEAD = 16
+"""Launches kept in the queue, in every mode, so that the GPU does not wait for the host."""
+
+
+class BfsSizes(Sizes, frozen=True):
+    vertices: int = Field(ge=30, le=1 << 30)
+
+
+class Bfs(Workload[BfsSizes]):
+    label = "BFS"
+    kind = "native"
+    source = "bfs"
+    sizes_schema = BfsSizes
+    settings = ("bfs_graph", "bfs_source")
+    item_unit = "levels"
+
+    @classmethod
+    def footprint(cls, sizes: BfsSizes) -> Footprint:
+        return Footprint(pool=4 * sizes.vertices, gpu=20 * sizes.vertices)
+
+    @classmethod
+    def prepare(cls, problem: Problem[BfsSizes]) -> Arrays:
+        from scipy.sparse import csr_array
+        from scipy.sparse.csgraph import dijkstra
+
+        from gpmbench.inputs.graphs import read_graph
+        from gpmbench.inputs.roads import road_graph
+
+        if "bfs_graph" in problem.options:
+            graph = read_graph(Path(problem.options["bfs_graph"]))
+        else:
+            graph = road_graph(problem.sizes.vertices, problem.seed)
+        source = graph.default_source
+        if "bfs_source" in problem.options:
+            source = graph.index_of(problem.options["bfs_source"])
+        arcs = (np.ones(len(graph.targets)), graph.targets, graph.offsets)
+        hops = dijkstra(csr_array(arcs, (len(graph.ids),) * 2), indices=source, unweighted=True)
+        return {
+            "offsets": graph.offsets,
+            "targets": graph.targets,
+            "source": np.array(source),
+            "levels": np.where(np.isfinite(hops), hops, -1).astype(np.int32),
+        }
+
+    def __init__(
+        self, device: Device, kernels: Module, problem: Problem[BfsSizes], data: Arrays
+    ) -> None:
+        super().__init__(device, kernels, problem, data)
+        self.vertices = len(data["levels"])
+        self.graph = (device.upload(data["offsets"]), device.upload(data["targets"]))
+        self.queue = device.empty(self.vertices, np.uint32)
+        self.visited = device.empty(-(-self.vertices // 32), np.uint32)
+        self.search = device.empty(5, np.uint32)
+        self.lengths = device.pinned(AHEAD, np.uint32)
+        self.state = State({"queue": self.queue}, Appends())
+        self.final_mark = int(np.count_nonzero(data["levels"] >= 0))
+        self.items = int(data["levels"].max()) + 1
+
+    def reset(self) -> None:
+        self.queue.fill_bytes(0)
+
+    def run(self, store: Store, clock: Stopwatch, start: int = 0) -> None:
+        queue = (self.queue, store.address("queue"), store.mark_view())
+        length = start
+        if length == 0:
+            source = int(self.data["source"])
+            self.kernels.launch(f"enqueue_source_{store.policy}", 1, 1, source, *queue)
+            store.commit(length := 1, [Span("queue", 0, 1)])
+        self.visited.fill_bytes(0)
+        self.search.fill_bytes(0)
+        self.kernels.map("resume", length, self.queue, length, self.visited, self.search)
+
+        self.lengths.fill(0)
+        lengths = self.lengths.data
+        expand = self.kernels.prepare(
+            f"expand_{store.policy}",
+            min(self.kernels.blocks_for(self.vertices), self.device.multiprocessors),
+            THREADS,
+            *(*self.graph, self.visited, *queue, self.search, self.lengths, AHEAD),
+        )
+        for _ in range(AHEAD):
+            expand()
+        for launch in count():
+            entry = launch % AHEAD
+            if lengths[entry] == 0:
+                self.device.stream.wait()
+            grown, lengths[entry] = lengths[entry], 0
+            if grown <= length:
+                return
+            expand()
+            store.commit(grown, [Span("queue", length, grown)], settled=True)
+            length = grown
+
+    def answer(self, saved: Saved) -> Answer:
+        entries = saved.arrays["queue"][: saved.mark]
+        vertices = entries & np.uint32(STARTS_LEVEL - 1)
+        if vertices.max(initial=0) >= self.vertices:
+            raise WrongAnswer("the queue holds a vertex that is not in the graph")
+        levels = np.full(self.vertices, -1, np.int32)
+        levels[vertices] = np.cumsum(entries >= STARTS_LEVEL, dtype=np.int32) - 1
+        return [levels]
+
+    def check(self, answer: Answer) -> None:
+        require_equal("levels", answer[0], self.data["levels"])
+
+
+WORKLOAD = Bfs
