@@ -1,0 +1,186 @@
+"""DNN: LeNet learns to classify 28 x 28 images, by stochastic gradient descent."""
+
+import math
+import struct
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from gpmbench.checkpointing import Checkpointing
+from gpmbench.errors import WrongAnswer
+from gpmbench.references import SteppedSizes, lenet, require_same_change, rms
+from gpmbench.state import Arrays
+from gpmbench.workload import Answer, Footprint, Problem
+from libgpm import Device, DeviceArray
+from libgpm._kernels import Module
+
+PIXELS, CLASSES = 28 * 28, 10
+GENERATED_EXAMPLES = 60_000
+SCORED_EXAMPLES = 200
+"""The loss is taken on the first examples that training uses."""
+
+
+class DnnSizes(SteppedSizes, frozen=True):
+    # The limits keep the kernels' indices within 32 bits.
+    batch: Annotated[int, Field(gt=0, le=1024)]
+    conv1: Annotated[int, Field(gt=0, le=256)] = 20
+    conv2: Annotated[int, Field(gt=0, le=256)] = 50
+    hidden: Annotated[int, Field(gt=0, le=4096)] = 500
+
+    def layers(self) -> dict[str, tuple[tuple[int, ...], int]]:
+        """Each layer's shape of weights, and the values that it puts out for one example."""
+        return {
+            "conv1": ((self.conv1, 1, 5, 5), self.conv1 * 12 * 12),
+            "conv2": ((self.conv2, self.conv1, 5, 5), self.conv2 * 4 * 4),
+            "hidden": ((self.hidden, self.conv2 * 4 * 4), self.hidden),
+            "output": ((CLASSES, self.hidden), CLASSES),
+        }
+
+
+def initial_parameters(sizes: DnnSizes, seed: int) -> Arrays:
+    """Weights have a variance of 1 / fan-in, which keeps the signal's size from layer to layer."""
+    rng = np.random.default_rng([seed, 0, 1])
+    net = {}
+    for name, (shape, _) in sizes.layers().items():
+        bound = math.sqrt(3 / math.prod(shape[1:]))
+        net[f"{name}_weights"] = rng.uniform(-bound, bound, shape).astype(np.float32)
+        net[f"{name}_biases"] = np.zeros(shape[0], np.float32)
+    return net
+
+
+def learning_rate(step: int) -> float:
+    return 0.01 * math.pow(1 + 1e-4 * step, -0.75)
+
+
+def tolerance(array: str, batch: int) -> float:
+    """How far an array may be from the reference, as a share of its change.
+
+    Most runs agree to 1e-4. But once rounding tips a ReLU or a pooling window the other way, more
+    follow, and after 20 steps the lower layers can be 1.5% off at batch 64 and 12% at batch 8.
+    The output layer's gradient is continuous, and it stays within 0.2% and 3%. So it is the one
+    that shows a missing step, which is at least 6% and 9%.
+    """
+    return (0.125 if array.startswith("output") else 0.5) / math.sqrt(min(batch, 64))
+
+
+class Layer:
+    """Owns a layer's GPU memory. `view` is the kernels' `Layer`."""
+
+    def __init__(
+        self, device: Device, shape: tuple[int, ...], source: DeviceArray, values: int
+    ) -> None:
+        outputs, inputs = shape[:2]
+        self.weights = device.empty(shape, np.float32)
+        self.biases = device.empty(outputs, np.float32)
+        self.parameters = self.weights.size + self.biases.size
+        self.source = source
+        self.out = device.empty(values, np.float32)
+        self.gradient = device.empty(values, np.float32)
+        arrays = (self.weights, self.biases, source, self.out, self.gradient)
+        self.view = struct.pack("5Q2I", *(array.address for array in arrays), inputs, outputs)
+
+
+class LeNet(Checkpointing[DnnSizes]):
+    label = "DNN"
+    source = "dnn"
+    sizes_schema = DnnSizes
+    settings = ("dnn_data",)
+
+    @classmethod
+    def footprint(cls, sizes: DnnSizes) -> Footprint:
+        shapes, values = zip(*sizes.layers().values(), strict=True)
+        parameters = [4 * (math.prod(shape) + shape[0]) for shape in shapes]
+        examples = (PIXELS + 1) * min(GENERATED_EXAMPLES, sizes.steps * sizes.batch)
+        scratch = 4 * PIXELS + 8 * sum(values) + sum(values[:2]) + max(parameters[:2])
+        return Footprint(
+            pool=2 * sum(parameters), gpu=sum(parameters) + examples + sizes.batch * scratch
+        )
+
+    @classmethod
+    def prepare(cls, problem: Problem[DnnSizes]) -> Arrays:
+        from gpmbench.inputs.glyphs import generated_digits
+        from gpmbench.inputs.mnist import read_mnist
+
+        sizes, needed = problem.sizes, problem.sizes.steps * problem.sizes.batch
+        if path := problem.options.get("dnn_data"):
+            images, labels = read_mnist(Path(path))
+            # A set that is sorted by class would teach one class at a time.
+            order = np.random.default_rng(problem.seed).permutation(len(labels))[:needed]
+            images, labels = images[order], labels[order]
+        else:
+            images, labels = generated_digits(min(GENERATED_EXAMPLES, needed), problem.seed)
+        initial = initial_parameters(sizes, problem.seed)
+        trained = lenet.train(initial, images, labels, sizes.batch, sizes.horizon)
+        loss = lenet.loss(initial, images[:SCORED_EXAMPLES], labels[:SCORED_EXAMPLES])
+        changes = {f"{name}_change": trained[name] - initial[name] for name in initial}
+        return {"images": images, "labels": labels, "loss": np.array([loss]), **initial, **changes}
+
+    def __init__(
+        self, device: Device, kernels: Module, problem: Problem[DnnSizes], data: Arrays
+    ) -> None:
+        super().__init__(device, kernels, problem, data)
+        batch = self.sizes.batch
+        self.images, self.labels = device.upload(data["images"]), device.upload(data["labels"])
+        source = device.empty(batch * PIXELS, np.float32)
+        self.layers: list[Layer] = []
+        arrays: dict[str, DeviceArray] = {}
+        for name, (shape, values) in self.sizes.layers().items():
+            layer = Layer(device, shape, source, batch * values)
+            self.layers.append(layer)
+            arrays |= {f"{name}_weights": layer.weights, f"{name}_biases": layer.biases}
+            source = layer.out
+        convolutions = self.layers[:2]
+        self.winners = [device.empty(layer.out.size, np.uint8) for layer in convolutions]
+        most = max(layer.parameters for layer in convolutions)
+        self.shares = device.empty(batch * most, np.float32)
+        self.plan(arrays, self.sizes.steps, self.sizes.interval, self.sizes.horizon)
+
+    def reset(self) -> None:
+        for name, array in self.state.arrays.items():
+            array.set(self.data[name])
+
+    def advance(self, done: int, until: int) -> None:
+        for step in range(done, until):
+            self._train(step * self.sizes.batch % self.labels.size, learning_rate(step))
+
+    def _train(self, first: int, rate: float) -> None:
+        batch, count, run = self.sizes.batch, self.labels.size, self.kernels.map
+        conv1, conv2, hidden, output = self.layers
+        winners1, winners2 = self.winners
+
+        run("load_batch", conv1.source.size, self.images, count, first, conv1.source, batch)
+        run("conv1_forward", conv1.out.size, conv1.view, winners1, batch)
+        run("conv2_forward", conv2.out.size, conv2.view, winners2, batch)
+        run("hidden_forward", hidden.out.size, hidden.view, batch)
+        run("output_forward", output.out.size, output.view, batch)
+
+        run("loss_gradient", batch, output.out, self.labels, count, first, output.gradient, batch)
+        run("output_backward", hidden.out.size, output.view, hidden.gradient, batch)
+        run("hidden_backward", conv2.out.size, hidden.view, conv2.gradient, batch)
+        run("conv2_backward", conv1.out.size, conv2.view, winners2, conv1.gradient, batch)
+
+        for layer in (output, hidden):
+            run("dense_descend", layer.weights.size, layer.view, rate, batch)
+        for name, layer, winners in (("conv2", conv2, winners2), ("conv1", conv1, winners1)):
+            filters = math.prod(layer.weights.shape[:2])
+            run(f"{name}_shares", batch * filters, layer.view, winners, self.shares, batch)
+            run("convolution_descend", layer.parameters, layer.view, self.shares, rate, batch)
+
+    def check(self, answer: Answer) -> None:
+        for name, found in zip(self.state.arrays, answer, strict=True):
+            initial, change = self.data[name], self.data[f"{name}_change"]
+            rounding = math.sqrt(self.horizon) * 2.0**-24 * rms(initial)
+            relative = tolerance(name, self.sizes.batch)
+            require_same_change(name, found, initial, change, relative=relative, absolute=rounding)
+
+    def check_progress(self, answer: Answer) -> None:
+        images, labels = (self.data[name][:SCORED_EXAMPLES] for name in ("images", "labels"))
+        before = float(self.data["loss"][0])
+        after = lenet.loss(dict(zip(self.state.arrays, answer, strict=True)), images, labels)
+        if not after < before:
+            raise WrongAnswer(f"the loss should have fallen from {before:.4f}, and is {after:.4f}")
+
+
+WORKLOAD = LeNet
