@@ -42,6 +42,26 @@ class Gpu(BaseModel):
     driver: str
 
 
+class Target(Record):
+    """`build/target.json`: what to compile for."""
+
+    gpu: Gpu | None
+    pci_address: str = ""
+    compiler: str
+
+    @property
+    def architecture(self) -> str | None:
+        return self.gpu.architecture if self.gpu else None
+
+
+class Cudnn(Record):
+    """`cudnn.json`. No result depends on it: the DNN trains with its own kernels."""
+
+    found: bool
+    version: str = ""
+    origin: str = ""
+
+
 class Machine(Record):
     """`machine.json`."""
 
@@ -85,6 +105,8 @@ class Cell(Record):
     status: Status
     reason: str = ""
     """Why the status is not `ok`."""
+    failures: int = 0
+    """How often it has failed. The count is a parameter of its job, so a failure is retried."""
     input: str = ""
     """Where the data came from: `generated from seed 1`, or the names of the user's files."""
     sizes: dict[str, int] = {}

@@ -103,7 +103,7 @@ class Kvs(Workload[S]):
         self.table.fill_bytes(0)
 
     def arriving(self, batches: list[NDArray[Any]]) -> Iterator[DeviceArray]:
-        """Each batch in GPU memory. The next is uploaded while the caller's kernels use this one."""
+        """Each batch in GPU memory. The next is uploaded while kernels use this one."""
 
         def upload(index: int) -> None:
             if index < len(batches):

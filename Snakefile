@@ -1,0 +1,51 @@
+"""GPMBench. `snakemake figure9` is the main job, and config.yaml explains the settings."""
+
+import os
+import sys
+from pathlib import Path
+
+from snakemake.utils import min_version
+
+min_version("9.0")
+
+SCRIPTS = str(Path(workflow.basedir) / "scripts")
+sys.path.insert(0, SCRIPTS)
+
+from gpmbench.lifecycle import Run, plain_errors
+from gpmbench.plan import BENCHMARKS, LIBRARY_KERNELS, Plan, as_json
+from gpmbench.sources import binding_sources, cuda_sources, fingerprint
+
+
+configfile: Path(workflow.basedir) / "config.yaml"
+
+
+with plain_errors():
+    PLAN = Plan(config)
+SETTINGS = PLAN.settings
+RUN = Run(PLAN)
+
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [SCRIPTS, os.environ.get("PYTHONPATH")]))
+# Not a parameter of the jobs, since raising it must not redo the cells that met it.
+os.environ["GPMBENCH_TIME_LIMIT"] = str(SETTINGS.time_limit)
+
+
+include: "rules/common.smk"
+include: "rules/report.smk"
+
+
+if not SETTINGS.replay:
+
+    include: "rules/machine.smk"
+    include: "rules/build.smk"
+    include: "rules/run.smk"
+
+
+workflow.default_target = "figure9"
+
+
+onstart:
+    begin()
+
+
+onerror:
+    RUN.print_failures()

@@ -1,0 +1,57 @@
+# Each target is two jobs. The second fails if a cell did, and so cannot take the reports with it.
+
+
+def cells(target):
+    with plain_errors():
+        return PLAN.cells(target)
+
+
+def needed_by(target):
+    begin()
+    return PLAN.reports(target) + ([] if SETTINGS.replay else [PLAN.cudnn])
+
+
+for target in ["figure9", "speed", *SETTINGS.sizes]:
+
+    rule:
+        name:
+            target
+        input:
+            lambda _, target=target: needed_by(target),
+        output:
+            PLAN.shown(target),
+        log:
+            PLAN.log(target),
+        params:
+            job=lambda _, target=target: as_json(
+                target=target,
+                machine=PLAN.machine,
+                reports=PLAN.reports(target),
+                output=PLAN.shown(target),
+            ),
+        shell:
+            "{PYTHON:q} -m gpmbench.jobs.show {params.job:q} {log:q}"
+
+    rule:
+        name:
+            f"report_{target}"
+        input:
+            PLAN.machine,
+            cells=lambda _, target=target: cells(target),
+            code=PLAN.code("report"),
+        output:
+            PLAN.reports(target),
+        log:
+            PLAN.log(f"report_{target}"),
+        params:
+            job=lambda _, target=target: as_json(
+                target=target,
+                machine=PLAN.machine,
+                cells=cells(target),
+                directory=PLAN.out / "reports",
+            ),
+            code=hashed,
+        shell:
+            "{PYTHON:q} -m gpmbench.jobs.report {params.job:q} {log:q}"
+
+

@@ -1,0 +1,61 @@
+# A timed job takes every core, and a lock that keeps other runs' jobs away too.
+# The checks use BLAS on one thread, since its idle threads would spin into the next sample.
+
+
+rule prepare:
+    """Read or generate a workload's inputs, and compute its reference answer."""
+    input:
+        ancient(PLAN.room),
+        code=lambda w: PLAN.code("prepare", w.workload),
+    output:
+        directory(PLAN.data("{workload}")),
+    log:
+        PLAN.log("prepare/{workload}"),
+    priority: 2
+    params:
+        job=lambda w: PLAN.prepare_job(w.workload),
+        files=lambda w: PLAN.input_stamps(w.workload),
+        code=hashed,
+    shell:
+        "{PYTHON:q} -m gpmbench.jobs.prepare {params.job:q} {log:q}"
+
+
+rule measure:
+    """Run, verify and time one workload in one mode."""
+    input:
+        PLAN.machine,
+        PLAN.binding,
+        PLAN.data("{workload}"),
+        lambda w: PLAN.kernels_of(w.workload),
+        code=lambda w: PLAN.code("run", w.workload),
+    output:
+        PLAN.cell("{workload}", "{mode}"),
+    log:
+        PLAN.log("measure/{workload}/{mode}"),
+    threads: workflow.cores
+    params:
+        job=lambda w: PLAN.run_job(w.workload, w.mode),
+        code=hashed,
+    shell:
+        "OPENBLAS_NUM_THREADS=1 {PYTHON:q} -m gpmbench.jobs.run {params.job:q} {log:q}"
+
+
+rule measure_library:
+    """Time the link, or one of the library's operations."""
+    input:
+        PLAN.machine,
+        PLAN.binding,
+        PLAN.kernels(LIBRARY_KERNELS),
+        code=PLAN.code("benchmark"),
+    output:
+        PLAN.cell("speed", "{name}"),
+    log:
+        PLAN.log("measure/speed/{name}"),
+    wildcard_constraints:
+        name="|".join(BENCHMARKS),
+    threads: workflow.cores
+    params:
+        job=lambda w: PLAN.benchmark_job(w.name),
+        code=hashed,
+    shell:
+        "{PYTHON:q} -m gpmbench.jobs.benchmark {params.job:q} {log:q}"

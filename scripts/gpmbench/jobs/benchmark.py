@@ -1,0 +1,34 @@
+"""Runs one of the library's own benchmarks."""
+
+from pathlib import Path
+from typing import Any
+
+from gpmbench.benchmarks import BENCHMARKS, Bench
+from gpmbench.jobs.entry import execute
+from gpmbench.jobs.supervise import supervise
+from gpmbench.trial import Outcome
+from libgpm import Device, Pool
+from libgpm._kernels import Module
+
+
+def benchmark(
+    identity: dict[str, Any],
+    seed: int,
+    repeats: int,
+    machine: Path,
+    binding: Path,
+    kernels: Path,
+    output: Path,
+) -> None:
+    name, size = identity["workload"], identity["sizes"]["bytes"]
+
+    def measure(directory: Path) -> Outcome:
+        device = Device(binding)
+        module, pool = Module(device, kernels), Pool(device, directory)
+        return BENCHMARKS[name](Bench(device, module, pool, size, seed, repeats))
+
+    supervise(measure, {**identity, "label": name, "kind": "library"}, machine, output)
+
+
+if __name__ == "__main__":
+    execute(benchmark, timed=True)

@@ -1,0 +1,21 @@
+"""Compiles the binding, or one file of kernels."""
+
+from pathlib import Path
+
+from gpmbench.atomic import replacing
+from gpmbench.jobs.entry import execute
+from gpmbench.results import Target
+from libgpm._toolchain import Toolchain
+
+
+def build(target: Path, output: Path, kernels: Path | None = None) -> None:
+    toolchain = Toolchain(Target.read(target).architecture)
+    with replacing(output) as draft:
+        if kernels is None:
+            toolchain.build_binding(draft)
+        else:
+            toolchain.build_kernels(kernels, draft)
+
+
+if __name__ == "__main__":
+    execute(build)

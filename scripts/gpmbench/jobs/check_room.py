@@ -1,0 +1,58 @@
+"""Refuses sizes that this machine cannot hold, before anything is compiled or generated."""
+
+import shutil
+from pathlib import Path
+
+import psutil
+
+from gpmbench.errors import UserError
+from gpmbench.jobs.entry import execute
+from gpmbench.nvml import nvml
+from gpmbench.results import Target
+from gpmbench.scratch import scratch
+
+HEADERS = 1 << 20
+CONTEXT = 600 << 20
+"""About what a CUDA context takes for itself."""
+
+
+def amount(size: int) -> str:
+    return f"{size / 2**30:.1f} GiB" if size >= 2**30 else f"{size / 2**20:.1f} MiB"
+
+
+def check_room(
+    target: Path, pool: Path, scale: str, pool_bytes: int, gpu_bytes: int, output: Path
+) -> None:
+    found = Target.read(target)
+    smaller = {"smoke": "Choose fewer workloads", "small": "Use scale=smoke"}.get(
+        scale, "Use scale=small or scale=smoke"
+    )
+    pool_bytes += HEADERS
+    with scratch(pool) as directory:
+        free = shutil.disk_usage(directory).free
+    if free < pool_bytes:
+        raise UserError(
+            f"The pool {pool} has {amount(free)} free, and scale={scale} needs "
+            f"{amount(pool_bytes)}.\n{smaller}, or point pool= at a larger tmpfs "
+            f"(Docker: --shm-size={pool_bytes // 2**30 + 1}g)."
+        )
+    if found.gpu:
+        with nvml() as library:
+            card = library.nvmlDeviceGetHandleByPciBusId(found.pci_address)
+            free = min(library.nvmlDeviceGetMemoryInfo(card).free, found.gpu.memory_bytes)
+        if free < gpu_bytes + CONTEXT:
+            raise UserError(
+                f"The {found.gpu.name} has {amount(free)} of memory free, and scale={scale} needs "
+                f"{amount(gpu_bytes + CONTEXT)}.\n{smaller}, or end other work on the GPU."
+            )
+    needed, free = pool_bytes + (0 if found.gpu else gpu_bytes), psutil.virtual_memory().available
+    if free < needed:
+        raise UserError(
+            f"The host has {amount(free)} of memory free, and scale={scale} needs "
+            f"{amount(needed)}.\n{smaller}."
+        )
+    output.touch()
+
+
+if __name__ == "__main__":
+    execute(check_room)

@@ -1,0 +1,30 @@
+"""Finds the card and the compiler."""
+
+from pathlib import Path
+
+from gpmbench.jobs.entry import execute
+from gpmbench.nvml import nvml
+from gpmbench.results import Backend, Gpu, Target
+from libgpm._kernels import pycuda_driver
+from libgpm._toolchain import Toolchain
+
+
+def find_target(backend: Backend, output: Path) -> None:
+    if backend == "emulated":
+        Target(gpu=None, compiler=Toolchain(None).version()).write(output)
+        return
+    card = pycuda_driver().Device(0)
+    with nvml() as library:
+        driver = library.nvmlSystemGetDriverVersion()
+    gpu = Gpu(
+        name=card.name(),
+        architecture="sm_{}{}".format(*card.compute_capability()),
+        memory_bytes=card.total_memory(),
+        driver=driver,
+    )
+    compiler = Toolchain(gpu.architecture).version()
+    Target(gpu=gpu, pci_address=card.pci_bus_id(), compiler=compiler).write(output)
+
+
+if __name__ == "__main__":
+    execute(find_target)

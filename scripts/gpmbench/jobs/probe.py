@@ -1,0 +1,59 @@
+"""Describes the machine, and proves that the device can pin a file in the pool."""
+
+import os
+import platform
+import re
+from importlib.metadata import version
+from pathlib import Path
+
+import psutil
+
+from gpmbench.errors import UserError
+from gpmbench.jobs.entry import execute
+from gpmbench.provenance import commit
+from gpmbench.results import Machine, Target
+from gpmbench.scratch import scratch
+from libgpm import Code, Device, GpmError, Pool, Region
+
+PACKAGES = ("snakemake", "numpy", "scipy", "pandas", "seaborn")
+
+
+def cpu_name() -> str:
+    named = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return named[1] if named else platform.machine()
+
+
+def probe(target: Path, binding: Path, pool: Path, output: Path) -> None:
+    found, device = Target.read(target), Device(binding)
+    with scratch(pool) as directory:
+        opened = Pool(device, directory)
+        try:
+            with Region.create(opened, "probe", 4096) as region:
+                region.pin()
+        except GpmError as error:
+            if error.code != Code.CANNOT_PIN:
+                raise
+            raise UserError(
+                f"The GPU cannot pin files in the pool {pool}; drivers refuse those on a disk.\n"
+                "Point pool= at a directory on tmpfs, such as /dev/shm."
+            ) from error
+    packages = (*PACKAGES, "pycuda") if found.gpu else PACKAGES
+    Machine(
+        host=platform.node(),
+        cpu=cpu_name(),
+        cores=len(os.sched_getaffinity(0)),
+        memory_bytes=psutil.virtual_memory().total,
+        system=f"{platform.system()} {platform.release()}",
+        backend="cuda" if found.gpu else "emulated",
+        gpu=found.gpu,
+        pool=str(pool),
+        pool_kind="tmpfs" if opened.on_tmpfs else "file system",
+        durability=opened.durability,
+        compiler=found.compiler,
+        versions={"python": platform.python_version(), **{p: version(p) for p in packages}},
+        commit=commit(),
+    ).write(output)
+
+
+if __name__ == "__main__":
+    execute(probe)

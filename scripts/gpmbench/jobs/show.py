@@ -1,0 +1,32 @@
+"""Prints a target's table. It fails if a cell did, after the reports are safely written."""
+
+import os
+import shlex
+from pathlib import Path
+
+from gpmbench.errors import UserError
+from gpmbench.jobs.entry import execute
+from gpmbench.reports.terminal import show_figure9, show_speed
+from gpmbench.results import Machine
+
+RECORDED = Path(__file__).resolve().parents[3] / "results" / "reference"
+
+
+def show(target: str, machine: Path, reports: list[Path], output: Path) -> None:
+    verified = (show_speed if target == "speed" else show_figure9)(machine, reports[0])
+    print("\nWritten:", *reports, sep="\n  ")
+    if Machine.read(machine).backend == "emulated":
+        for run in sorted(RECORDED.glob("*/machine.json")):
+            where = shlex.quote(os.path.relpath(run.parent))
+            print(f"For a recorded GPU run:\n  snakemake {target} --config replay={where}")
+    print(flush=True)
+    if not verified:
+        raise UserError(
+            "Some cells are not verified; the table above gives the reasons.\n"
+            "The other results are kept, and the same command retries only those cells."
+        )
+    output.touch()
+
+
+if __name__ == "__main__":
+    execute(show)

@@ -1,0 +1,78 @@
+"""Measures a cell in a child process, so that a crash or a hang is a result like any other."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from gpmbench.errors import UserError, WrongAnswer
+from gpmbench.provenance import commit
+from gpmbench.results import Cell, Machine
+from gpmbench.scratch import scratch
+from gpmbench.trial import Outcome
+from libgpm import Code, GpmError
+
+ADVICE = {
+    Code.OUT_OF_DEVICE_MEMORY: "Use a smaller scale, or end other work on the GPU.",
+    Code.NO_SPACE: "Use a smaller scale, or point pool= at a larger tmpfs.",
+}
+
+
+def supervise(
+    measure: Callable[[Path], Outcome], identity: dict[str, Any], machine: Path, output: Path
+) -> None:
+    """Gives `measure` a directory in the pool, and writes the cell whatever becomes of it."""
+    facts, limit = Machine.read(machine), float(os.environ["GPMBENCH_TIME_LIMIT"])
+    blank = Cell(
+        **identity,
+        backend=facts.backend,
+        durability=facts.durability,
+        commit=commit(),
+        status="failed",
+    )
+
+    def failure(reason: str, status: str = "failed") -> Cell:
+        changes = {"status": status, "reason": reason, "failures": blank.failures + 1}
+        return blank.model_copy(update=changes)
+
+    def child(directory: Path) -> None:
+        # The alarm ends the process even inside a kernel's wait, and with no parent left to do it.
+        signal.setitimer(signal.ITIMER_REAL, limit)
+        try:
+            cell = blank.model_copy(update={**vars(measure(directory)), "status": "ok"})
+        except Exception as error:
+            cell = failure(describe(error))
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        cell.write(output)
+
+    output.unlink(missing_ok=True)
+    with scratch(Path(facts.pool)) as directory:
+        process = multiprocessing.get_context("fork").Process(target=child, args=(directory,))
+        process.start()
+        process.join()
+    if process.exitcode == -signal.SIGALRM:
+        reason = f"It ran past its limit of {limit:g} s. Raise time_limit, or use a smaller scale."
+        failure(reason, "timeout").write(output)
+    elif process.exitcode and process.exitcode < 0:
+        cause = signal.strsignal(-process.exitcode)
+        failure(f"Its process ended with signal {-process.exitcode} ({cause}).").write(output)
+
+    cell = Cell.read(output)
+    result = f"verified, {cell.timing.median:.3g} s" if cell.timing else cell.status
+    emulated = " (emulated)" if cell.backend == "emulated" else ""
+    print(f"{cell.label} {cell.mode}: {result}{emulated}", file=sys.stderr)
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, WrongAnswer):
+        return f"Wrong answer: {error}."
+    if isinstance(error, GpmError) and error.code in ADVICE:
+        return f"{error}. {ADVICE[error.code]}"
+    if isinstance(error, GpmError | UserError):
+        return str(error)
+    traceback.print_exception(error)  # a fault in our code
+    return f"{type(error).__name__}: {error}"
