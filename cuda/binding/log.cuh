@@ -48,9 +48,10 @@ int gpmc_log_close(gpm::Log* log) {
   return guard([&] { delete log; });
 }
 
-int gpmc_log_facts(gpm::Log* log, u64* partitions, u64* tag) {
+int gpmc_log_facts(gpm::Log* log, u64* partitions, u64* tail_size, u64* tag) {
   return guard([&] {
     *partitions = log->partitions();
+    *tail_size = log->tail_size();
     *tag = log->tag();
   });
 }

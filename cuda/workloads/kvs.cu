@@ -1,7 +1,7 @@
 // A hash table of 8-way sets. A full set spills to the next, and key 0 marks a free slot.
 //
 // Scattered stores to a pool of gigabytes are ten times slower than the same stores in address
-// order, so a batch is ordered first: find_last, count_windows, scan_windows, order, and then set.
+// order, so a batch is ordered first. The kernels of a SET batch run in the order of this file.
 #include "common/overwrites.cuh"
 
 struct alignas(16) Pair {
@@ -62,34 +62,60 @@ __device__ void order(const Pair* requests, u32 count, const u32* ranks, const u
   }
 }
 
-/// Finds the key's slot or takes a free one. Nothing is ever deleted, so the key cannot lie beyond
-/// a free slot. False if the table is full.
-__device__ bool claim(Pair* table, u64 sets, u64 key, u64& slot, Pair& old) {
-  slot = part_of(key, sets) * kWays;
+constexpr u64 kFresh = 1ull << 63, kNoSlot = ~0ull;
+
+/// Finds the key's slot, or takes a free one and adds kFresh. Nothing is ever deleted, so the key
+/// cannot lie beyond a free slot.
+__device__ u64 claim(Pair* table, u64 sets, u64 key) {
+  u64 slot = part_of(key, sets) * kWays;
   for (u64 tried = 0; tried < sets * kWays; ++tried) {
-    old = table[slot];
-    if (old.key == 0) old = {atomicCAS(&table[slot].key, 0ull, key), 0};
-    if (old.key == 0 || old.key == key) return true;
+    u64 found = table[slot].key;
+    if (found == 0) found = atomicCAS(&table[slot].key, 0ull, key);
+    if (found == 0) return slot | kFresh;
+    if (found == key) return slot;
     if (++slot == sets * kWays) slot = 0;
   }
-  return false;
+  return kNoSlot;
+}
+
+/// Two bits for each line of the table: whether the batch writes to it, and whether twice.
+struct LineBits {
+  u32* word;
+  u32 once, twice;
+};
+
+__device__ LineBits bits_of(u32* lines, u64 slot) {
+  const u64 line = (slot & ~kFresh) / (kLineBytes / sizeof(Pair));
+  return {&lines[line / 16], 1u << line % 16 * 2, 2u << line % 16 * 2};
+}
+
+__device__ void locate(const Pair* ordered, const u32* count, Pair* table, u64 sets, u64* slots,
+                       u32* lines, u32* full) {
+  for (u64 i = thread_index(); i < *count; i += thread_count()) {
+    const u64 slot = slots[i] = claim(table, sets, ordered[i].key);
+    if (slot == kNoSlot) {
+      *full = 1;
+      continue;
+    }
+    const LineBits line = bits_of(lines, slot);
+    if (atomicOr(line.word, line.once) & line.once) atomicOr(line.word, line.twice);
+  }
 }
 
 template <class Writer>
-__device__ void set(Writer pool, const Pair* ordered, const u32* count, Pair* table, u64 sets,
-                    u32* full) {
+__device__ void set(Writer pool, const Pair* ordered, const u32* count, const u64* slots,
+                    u32* lines, Pair* table) {
   const u64 total = *count;
   for (u64 first = thread_index() - threadIdx.x % kWarp; first < total; first += thread_count()) {
-    const u64 i = first + threadIdx.x % kWarp;
-    Pair old{};
-    u64 slot = 0;
-    const Pair request = i < total ? ordered[i] : Pair{};
-    const bool placed = i < total && claim(table, sets, request.key, slot, old);
-    if (i < total && !placed) *full = 1;
-    __syncwarp();  // probes differ in length, and the log's stores coalesce only from a whole warp
-    if (!placed) continue;
-    table[slot].value = request.value;
-    pool.write(i, slot, old, request);
+    const u64 i = first + threadIdx.x % kWarp, slot = i < total ? slots[i] : kNoSlot;
+    Write<Pair> write{slot != kNoSlot, false, i, slot & ~kFresh, {}};
+    if (write.wanted) {
+      const LineBits line = bits_of(lines, slot);
+      write.alone = (*line.word & line.twice) == 0;
+      if ((slot & kFresh) == 0) write.old = table[write.index];
+      table[write.index].value = ordered[i].value;
+    }
+    pool.write_lines(write, table);
   }
   pool.finish();
 }
@@ -116,5 +142,6 @@ GPM_EXPORT(find_last)
 GPM_EXPORT(count_windows)
 GPM_EXPORT(scan_windows)
 GPM_EXPORT(order)
+GPM_EXPORT(locate)
 EXPORT_OVERWRITING(set, Pair)
 GPM_EXPORT(get)

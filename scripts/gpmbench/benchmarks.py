@@ -9,7 +9,6 @@ import numpy as np
 
 from gpmbench import parallel
 from gpmbench.generated import Integers, mix, sample
-from gpmbench.modes.direct import TAIL_BYTES
 from gpmbench.modes.store import MARK_BYTES, POISON
 from gpmbench.timing import Stopwatch, measure
 from gpmbench.trial import Outcome
@@ -109,7 +108,7 @@ def log_append(bench: Bench) -> Outcome:
             log.commit(turn)
         require_equal("the tag", log.tag, turn)
 
-    written = records * (8 * RECORD_WORDS + TAIL_BYTES) + 2 * MARK_BYTES
+    written = records * (8 * RECORD_WORDS + log.tail_size) + 2 * MARK_BYTES
     return Outcome(measure(bench.device, bench.repeats, one), written, records, "records")
 
 

@@ -52,7 +52,9 @@ class Plan:
         return self.kernels(find_workload(workload).source)
 
     def kernel_source(self, source: str) -> Path:
-        return SOURCES / ("benchmarks" if source == LIBRARY_KERNELS else "workloads") / f"{source}.cu"
+        return (
+            SOURCES / ("benchmarks" if source == LIBRARY_KERNELS else "workloads") / f"{source}.cu"
+        )
 
     def data(self, workload: str) -> Path:
         return self.out / "inputs" / workload
@@ -94,7 +96,9 @@ class Plan:
 
     def environment(self) -> dict[str, str | None]:
         """What chooses the card and the compiler, as far as that is known without probing."""
-        names = ("CUDA_VISIBLE_DEVICES", "CUDA_HOME") if self.settings.backend == "cuda" else ("CXX",)
+        names = (
+            ("CUDA_VISIBLE_DEVICES", "CUDA_HOME") if self.settings.backend == "cuda" else ("CXX",)
+        )
         return {"host": socket.gethostname(), **{name: os.environ.get(name) for name in names}}
 
     def room_job(self, targets: Iterable[str]) -> str:

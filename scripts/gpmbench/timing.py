@@ -2,8 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from time import perf_counter
 
 from gpmbench.results import Timing
@@ -14,24 +13,35 @@ class Stopwatch:
     """Waits for the device whenever it starts or stops."""
 
     def __init__(self, device: Device) -> None:
-        self._device = device
+        self._wait = device.stream.wait
         self.seconds = 0.0
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        self.seconds -= self._now()
-        yield
-        self.seconds += self._now()
+    def running(self) -> "_Between":
+        return _Between(self._start, self._stop)
 
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        self.seconds += self._now()
-        yield
-        self.seconds -= self._now()
+    def paused(self) -> "_Between":
+        return _Between(self._stop, self._start)
 
-    def _now(self) -> float:
-        self._device.stream.wait()
-        return perf_counter()
+    def _start(self) -> None:
+        self._wait()
+        self.seconds -= perf_counter()
+
+    def _stop(self) -> None:
+        self._wait()
+        self.seconds += perf_counter()
+
+
+class _Between:
+    """`contextlib.contextmanager` would add microseconds to checkpoints that take fifty."""
+
+    def __init__(self, enter: Callable[[], None], leave: Callable[[], None]) -> None:
+        self._enter, self._leave = enter, leave
+
+    def __enter__(self) -> None:
+        self._enter()
+
+    def __exit__(self, *_: object) -> None:
+        self._leave()
 
 
 def measure(device: Device, repeats: int, sample: Callable[[Stopwatch], None]) -> Timing:

@@ -24,7 +24,6 @@ def run_once(workload: Workload[Any], store: Store, clock: Stopwatch) -> Answer:
     workload.reset()
     store.start()
     store.poison()
-    store.bytes_persisted = 0
     with clock.running():
         workload.run(store, clock)
         store.finish()
@@ -41,4 +40,6 @@ def run_trial(workload: Workload[Any], store: Store, repeats: int) -> Outcome:
     )
     if len(digests) > 1:
         raise WrongAnswer("the same input gave different answers in different samples")
-    return Outcome(timing, store.bytes_persisted, workload.items, workload.item_unit, digests.pop())
+    # A mean, since which slots a batch's keys take, and so which share a line, depends on races.
+    persisted = store.bytes_persisted() // (1 + repeats)
+    return Outcome(timing, persisted, workload.items, workload.item_unit, digests.pop())

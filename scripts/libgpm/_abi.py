@@ -12,18 +12,20 @@ from numpy.typing import NDArray
 from libgpm.errors import Code, GpmError
 
 Argument = int | str | bytes | Path
+_INTEGERS = (int, np.integer)
 
 
 def _marshal(argument: Argument) -> Any:
     if isinstance(argument, bytes):
         return argument
-    if isinstance(argument, str | Path):
-        if "\0" in str(argument):
-            raise GpmError(Code.INVALID_ARGUMENT, f"{argument!r} holds a NUL character")
-        return os.fsencode(argument)
-    if not 0 <= argument < 1 << 64:
-        raise GpmError(Code.INVALID_ARGUMENT, f"{argument} is not an unsigned 64-bit number")
-    return ctypes.c_uint64(argument)
+    if isinstance(argument, _INTEGERS):
+        if not 0 <= argument < 1 << 64:
+            raise GpmError(Code.INVALID_ARGUMENT, f"{argument} is not an unsigned 64-bit number")
+        return ctypes.c_uint64(argument)
+    text = os.fsencode(argument)
+    if b"\0" in text:
+        raise GpmError(Code.INVALID_ARGUMENT, f"{argument!r} holds a NUL character")
+    return text
 
 
 class Abi:
@@ -47,7 +49,9 @@ class Abi:
         return [cell.value for cell in cells]
 
     def get(self, name: str, *arguments: Argument) -> int:
-        return self.query(name, *arguments, results=1)[0]
+        cell = ctypes.c_uint64()
+        self._invoke(name, *map(_marshal, arguments), ctypes.byref(cell))
+        return cell.value
 
     def view(self, name: str, *arguments: Argument) -> bytes:
         """The bytes of a struct that kernels take by value."""

@@ -15,7 +15,7 @@ class Log(Handle):
 
     def __init__(self, pool: Pool, handle: int) -> None:
         super().__init__(Owner(pool._abi, handle, "log_close"))
-        self.partitions = self._abi.query("log_facts", handle, results=2)[0]
+        self.partitions, self.tail_size, _ = self._abi.query("log_facts", handle, results=3)
 
     @classmethod
     def create_hierarchical(
@@ -41,7 +41,7 @@ class Log(Handle):
     @property
     def tag(self) -> int:
         """Of the last commit; 0 before the first."""
-        return self._abi.query("log_facts", self._handle, results=2)[1]
+        return self._abi.query("log_facts", self._handle, results=3)[2]
 
     def view(self) -> bytes:
         """A kernel's `gpm::LogView` argument, valid until the next commit."""

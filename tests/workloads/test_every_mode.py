@@ -34,7 +34,7 @@ def test_counted_bytes_are_the_recorded_ones(emulated, shm, name, mode):
     store.finish()
     record = emulator.stop_record()
 
-    assert record.stores["size"].sum() == store.bytes_persisted
+    assert record.stores["size"].sum() == store.bytes_persisted()
     assert NEVER not in record.stores["durable"]
     assert (KERNEL in record.stores["source"]) == (mode == "gpm")
     for _, _, offset, size, at, file, _ in record.stores.tolist():

@@ -35,13 +35,16 @@ class Log {
 
   u64 partitions() const { return geometry_.partitions; }
 
+  /// The bytes that an append writes besides its record.
+  u64 tail_size() const { return geometry_.tail_size(); }
+
   /// The tag of the last commit; 0 before the first.
   u64 tag() const { return tags()[region_.mark() % 2].value(); }
 
   LogView view() {
     LogView view;
     view.geometry_ = geometry_;
-    view.tails_ = reinterpret_cast<detail::Tail*>(region_.device_data() + kTailsOffset);
+    view.tails_ = region_.device_data() + kTailsOffset;
     view.records_ = reinterpret_cast<u64*>(region_.device_data() + records_offset(geometry_));
     view.cursors_ = cursors_.get();
     view.locks_ = locks_.get();
@@ -74,7 +77,7 @@ class Log {
 
   /// The host's reading of a partition, when no kernel is using the log.
   u64 words_used(u64 partition) const {
-    const detail::Tail tail = tails()[partition];
+    const detail::Tail tail = tail_of(partition);
     return tail.generation() == generation() ? tail.words() : 0;
   }
   u64 word(u64 partition, u64 position) const {
@@ -89,7 +92,7 @@ class Log {
   static constexpr u64 kTailsOffset = 256;
 
   static u64 records_offset(const detail::LogGeometry& geometry) {
-    return detail::round_up(kTailsOffset + 8 * geometry.partitions, 256);
+    return detail::round_up(kTailsOffset + geometry.tail_size() * geometry.partitions, 256);
   }
   static u64 size_of(const detail::LogGeometry& geometry) {
     return records_offset(geometry) + 8 * geometry.partitions * geometry.words;
@@ -125,17 +128,22 @@ class Log {
   }
 
   detail::Sealed* tags() const { return reinterpret_cast<detail::Sealed*>(region_.data()); }
-  detail::Tail* tails() const {
-    return reinterpret_cast<detail::Tail*>(region_.data() + kTailsOffset);
+  std::byte* tail_address(u64 partition) const {
+    return region_.data() + kTailsOffset + partition * tail_size();
+  }
+  detail::Tail tail_of(u64 partition) const {
+    const void* const address = tail_address(partition);
+    return {tail_size() == 4 ? *static_cast<const u32*>(address)
+                             : *static_cast<const u64*>(address)};
   }
   u32 generation() const { return region_.mark() % detail::Tail::kGenerations; }
 
   bool whole(u64 partition) const {
     const u64 used = words_used(partition);
-    if (!tails()[partition].whole() || used > geometry_.words) return false;
+    if (!tail_of(partition).whole() || used > geometry_.words) return false;
     u64 sum = 0;
-    for (u64 i = 0; i < used; ++i) sum += detail::checksum_term(word(partition, i), i);
-    return used == 0 || (sum & detail::Tail::kSumMask) == tails()[partition].sum();
+    for (u64 i = 0; i < used; ++i) sum += detail::Tail::term(word(partition, i), i);
+    return used == 0 || sum % detail::Tail::kPrime == tail_of(partition).sum();
   }
 
   void load_cursors() {
@@ -144,7 +152,7 @@ class Log {
 #pragma omp parallel for reduction(+ : damaged) if (partitions() > 4096)
     for (u64 partition = 0; partition < partitions(); ++partition) {
       damaged += !whole(partition);
-      if (words_used(partition) != 0) cursors[partition] = tails()[partition];
+      if (words_used(partition) != 0) cursors[partition] = tail_of(partition);
     }
     if (damaged != 0) throw Error(Errc::damaged_log, path().string() + " has a damaged record");
     detail::backend::copy(cursors_.get(), cursors.data(), 8 * partitions(), {});
@@ -156,10 +164,12 @@ class Log {
   void zero_stale_tails() {
     const detail::Tail zero{};
     for (u64 partition = 0; partition < partitions(); ++partition) {
-      detail::Tail& tail = tails()[partition];
-      if (tail.word != 0 && tail.generation() != generation()) region_.write(&tail, &zero, 8);
+      const detail::Tail tail = tail_of(partition);
+      if (tail.word != 0 && tail.generation() != generation()) {
+        region_.write(tail_address(partition), &zero, tail_size());
+      }
     }
-    region_.persist(tails(), 8 * partitions());
+    region_.persist(tail_address(0), tail_size() * partitions());
   }
 
   void next_generation(u64 tag, StreamHandle stream) {

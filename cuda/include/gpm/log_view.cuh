@@ -7,25 +7,32 @@ namespace gpm {
 namespace detail {
 
 /// All that is known of a partition, in one word: a record exists once a tail covers it.
-/// From the top: parity (1 bit), generation (8), bytes used (31), checksum of those bytes (24).
+/// From bit 0: the checksum of the bytes used (16 bits), parity (1), generation (6), bytes used.
 struct Tail {
   static constexpr u64 kMaxBytes = (1ull << 31) - 8;
-  static constexpr u32 kGenerations = 256;
-  static constexpr u64 kSumMask = (1 << 24) - 1;
+  /// Up to this size the high half is zero, and the pool holds only the low one. The link's bytes
+  /// are what limit the rate of appends.
+  static constexpr u64 kMaxNarrowBytes = 511;
+  static constexpr u32 kGenerations = 64;
+  static constexpr u32 kPrime = 65521;
   u64 word;
 
+  /// The checksum is the sum of these modulo the prime, which every flipped bit changes.
+  __host__ __device__ static constexpr u64 term(u64 word, u64 position) {
+    return word % kPrime * (position % (kPrime - 1) + 1);
+  }
   __host__ __device__ static constexpr u64 parity(u64 x) {
     for (int shift = 32; shift > 0; shift /= 2) x ^= x >> shift;
     return x & 1;
   }
   __host__ __device__ static constexpr Tail of(u32 generation, u64 words, u64 sum) {
-    const u64 fields = u64{generation} << 55 | (8 * words) << 24 | (sum & kSumMask);
-    return {fields | parity(fields) << 63};
+    const u64 fields = (8 * words) << 23 | u64{generation} << 17 | sum % kPrime;
+    return {fields | parity(fields) << 16};
   }
   __host__ __device__ constexpr bool whole() const { return parity(word) == 0; }
-  __host__ __device__ constexpr u32 generation() const { return word >> 55 & 0xff; }
-  __host__ __device__ constexpr u64 words() const { return (word >> 24 & 0x7fffffff) / 8; }
-  __host__ __device__ constexpr u64 sum() const { return word & kSumMask; }
+  __host__ __device__ constexpr u32 generation() const { return (word >> 17) % kGenerations; }
+  __host__ __device__ constexpr u64 words() const { return (word >> 23) / 8; }
+  __host__ __device__ constexpr u64 sum() const { return word & 0xffff; }
 };
 
 /// Where a partition's words lie. Groups of 32 partitions are interleaved word by word in the
@@ -35,6 +42,8 @@ struct LogGeometry {
   u64 partitions;
   u64 words;  ///< the room in each
   u64 group_bits;
+
+  __host__ __device__ u64 tail_size() const { return 8 * words <= Tail::kMaxNarrowBytes ? 4 : 8; }
 
   __host__ __device__ u64 index(u64 partition, u64 word) const {
     const u64 group = partition >> group_bits, lane = partition - (group << group_bits);
@@ -72,7 +81,7 @@ class LogView {
       u64 sum = tail.sum();
       for (u64 i = 0; i < kWords; ++i) {
         store(&records_[geometry_.index(partition, used + i)], words[i]);
-        sum += detail::checksum_term(words[i], used + i);
+        sum += detail::Tail::term(words[i], used + i);
       }
       persist();  // the record is durable before a tail covers it
       set_tail(partition, used + kWords, sum);
@@ -107,7 +116,8 @@ class LogView {
     return with_tail(partition, [&](detail::Tail tail) {
       if (tail.words() < detail::kWordsOf<T>) return false;
       const u64 kept = tail.words() - detail::kWordsOf<T>;
-      set_tail(partition, kept, tail.sum() - load(record, partition, kept));
+      const u64 share = load(record, partition, kept) % detail::Tail::kPrime;
+      set_tail(partition, kept, tail.sum() + detail::Tail::kPrime - share);
       return true;
     });
   }
@@ -137,7 +147,11 @@ class LogView {
   __device__ void set_tail(u64 partition, u64 words, u64 sum) const {
     const auto tail = detail::Tail::of(generation_, words, sum);
     cursors_[partition] = tail;
-    store(&tails_[partition], tail);
+    if (geometry_.tail_size() == 4) {
+      store(static_cast<u32*>(tails_) + partition, static_cast<u32>(tail.word));
+    } else {
+      store(static_cast<u64*>(tails_) + partition, tail.word);
+    }
     persist();
   }
 
@@ -147,14 +161,14 @@ class LogView {
     u64 words[detail::kWordsOf<T>], sum = 0;
     for (u64 i = 0; i < detail::kWordsOf<T>; ++i) {
       words[i] = *static_cast<volatile u64*>(&records_[geometry_.index(partition, first + i)]);
-      sum += detail::checksum_term(words[i], first + i);
+      sum += detail::Tail::term(words[i], first + i);
     }
     memcpy(&record, words, sizeof record);
     return sum;
   }
 
   detail::LogGeometry geometry_;
-  detail::Tail* tails_;    // in the pool
+  void* tails_;            // in the pool
   u64* records_;           // in the pool
   detail::Tail* cursors_;  // the tails again, in GPU memory: an append never reads the pool
   u32* locks_;             // in GPU memory; null in the hierarchical log

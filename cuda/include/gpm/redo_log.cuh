@@ -81,9 +81,10 @@ class RedoLog {
   }
 
   static void apply(const Change<T>* changes, u64 count, Region* target) {
-    constexpr u64 kAhead = 16;  // nearly every store misses the cache
+    constexpr u64 kAhead = 32;  // nearly every store misses the cache
     std::byte* const data = target->data();
-#pragma omp parallel for if (count > 4096 && !detail::backend::kEmulated)
+    // Dynamic, because one of the threads shares its core with the caller.
+#pragma omp parallel for schedule(dynamic, 8192) if (count > 8192 && !detail::backend::kEmulated)
     for (u64 i = 0; i < count; ++i) {
       if (i + kAhead < count) __builtin_prefetch(data + changes[i + kAhead].offset, 1);
       target->write(data + changes[i].offset, changes[i].words, sizeof(T));

@@ -12,13 +12,24 @@ class UndoView {
  public:
   UndoView(Region& region, Log& log) : data_(region.device_data()), log_(log.view()) {}
 
-  /// Logs `old`, then stores `value`. Call `persist()` before the thread ends.
-  /// Partitions are undone in no order, so within a transaction an element is written through one
-  /// partition only. False if the log is full: nothing is stored, and the commit will fail.
+  /// Makes `old` durable in the log, after which the element may change. Partitions are undone in
+  /// no order, so within a transaction an element is logged through one partition only.
+  /// False if the log is full: the element must not change, and the commit will fail.
+  [[nodiscard]] __device__ bool log(u64 index, const T& old) const {
+    return log_.append(Change<T>::of(index * sizeof(T), old));
+  }
+
+  /// Stores to an element that has been logged, or that holds `value` already.
+  /// Call `persist()` before the thread ends.
+  __device__ void put(u64 index, const T& value) const {
+    store(reinterpret_cast<T*>(data_) + index, value);
+  }
+
+  /// `log`, then `put`.
   [[nodiscard]] __device__ bool write(u64 index, const T& old, const T& value) const {
     // The old value must be durable before the element changes, or a crash could not be undone.
-    if (!log_.append(Change<T>::of(index * sizeof(T), old))) return false;
-    store(reinterpret_cast<T*>(data_) + index, value);
+    if (!log(index, old)) return false;
+    put(index, value);
     return true;
   }
 

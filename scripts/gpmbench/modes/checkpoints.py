@@ -27,7 +27,7 @@ class KernelCheckpoints(Store):
     def commit(
         self, mark: int, spans: Sequence[Span] = (), *, changes: int = 0, settled: bool = False
     ) -> None:
-        self.bytes_persisted += self.group.save(mark, dma=self.dma)
+        self.counted += self.group.save(mark, dma=self.dma)
 
     def recover(self) -> int:
         return self.group.restore() if self.group.checkpoints() else 0

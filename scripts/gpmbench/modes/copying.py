@@ -26,7 +26,7 @@ class Copies(Mirror):
         extents = list(self.extents(spans))
         self.persist(extents)
         self.region.commit(mark)
-        self.bytes_persisted += sum(extent.size for extent in extents) + MARK_BYTES
+        self.counted += sum(extent.size for extent in extents) + MARK_BYTES
 
     @abstractmethod
     def persist(self, extents: list[Extent]) -> None: ...

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from gpmbench.modes.mirror import Mirror
 from gpmbench.modes.store import MARK_BYTES
 from gpmbench.state import Overwrites, Span, State
 from libgpm import Device, Log, Pool, UndoArray
-
-TAIL_BYTES = 8
 
 
 def change_bytes(element_size: int) -> int:
@@ -33,9 +33,9 @@ class KernelAppends(Mirror):
     def commit(
         self, mark: int, spans: Sequence[Span] = (), *, changes: int = 0, settled: bool = False
     ) -> None:
-        self.bytes_persisted += MARK_BYTES
+        self.counted += MARK_BYTES
         for name, start, stop in spans:
-            self.bytes_persisted += (stop - start) * self.state.arrays[name].dtype.itemsize
+            self.counted += (stop - start) * self.state.arrays[name].dtype.itemsize
 
 
 class UndoLogged(Mirror):
@@ -57,9 +57,13 @@ class UndoLogged(Mirror):
             room = each * change_bytes(self.element_size)
             self.log = Log.create_hierarchical(pool, "undo", *launch, room)
         self.array = UndoArray(self.region, self.log, self.element_size)
+        self.rewritten = device.zeros(1, np.uint64)
+
+    def bytes_persisted(self) -> int:
+        return super().bytes_persisted() + int(self.rewritten.get()[0]) * self.element_size
 
     def writer(self) -> bytes:
-        return self.array.view()
+        return self.array.view() + self.rewritten.address.to_bytes(8, "little")
 
     def start(self) -> None:
         self.log.commit(0)
@@ -69,8 +73,8 @@ class UndoLogged(Mirror):
         self, mark: int, spans: Sequence[Span] = (), *, changes: int = 0, settled: bool = False
     ) -> None:
         self.array.commit(mark)
-        per_change = change_bytes(self.element_size) + TAIL_BYTES + self.element_size
-        self.bytes_persisted += changes * per_change + 2 * MARK_BYTES
+        per_change = change_bytes(self.element_size) + self.log.tail_size + self.element_size
+        self.counted += changes * per_change + 2 * MARK_BYTES
 
     def mark(self) -> int:
         return self.log.tag

@@ -21,7 +21,11 @@ class Store(ABC):
     def __init__(self, device: Device, pool: Pool, state: State) -> None:
         self.device = device
         self.state = state
-        self.bytes_persisted = 0
+        self.counted = 0
+
+    def bytes_persisted(self) -> int:
+        """By all the steps so far, logs and commit records included."""
+        return self.counted
 
     def address(self, array: str) -> int:
         """Where an appending kernel sees an array in the pool."""

@@ -29,14 +29,14 @@ class DmaAppends(Mirror):
             self.copier.follow(self.device.stream)
         for source, offset, size in self.extents(spans):
             self.copier.copy(self.host_address + offset, source, size)
-            self.bytes_persisted += size
+            self.counted += size
         self.in_flight = mark
 
     def land(self) -> None:
         if self.in_flight is not None:
             self.copier.wait()  # the data is durable before the mark vouches for it
             self.region.commit(self.in_flight)
-            self.bytes_persisted += MARK_BYTES
+            self.counted += MARK_BYTES
             self.in_flight = None
 
     def finish(self) -> None:
@@ -73,7 +73,7 @@ class RedoLogged(Mirror):
     ) -> None:
         self.log.commit(mark, changes)
         per_change = change_bytes(self.element_size) + self.element_size
-        self.bytes_persisted += changes * per_change + SLOT_COMMIT_BYTES
+        self.counted += changes * per_change + SLOT_COMMIT_BYTES
 
     def finish(self) -> None:
         self.log.drain()

@@ -62,7 +62,7 @@ class Kvs(Workload[S]):
     @classmethod
     def footprint(cls, sizes: S) -> Footprint:
         table = sizes.sets * WAYS * PAIR.itemsize
-        return Footprint(pool=table + 48 * sizes.batch, gpu=table + 100 * sizes.batch)
+        return Footprint(pool=table + 48 * sizes.batch, gpu=table + sizes.sets + 100 * sizes.batch)
 
     @classmethod
     def prepare(cls, problem: Problem[S]) -> Arrays:
@@ -88,6 +88,8 @@ class Kvs(Workload[S]):
         self.windows = -(-batch // REQUESTS_PER_WINDOW)
         self.starts = device.empty(self.windows + 1, np.uint32)
         self.ordered = device.empty(batch, PAIR)
+        self.slots = device.empty(batch, np.uint64)
+        self.lines = device.empty(-(-self.sizes.sets // 8), np.uint32)
         self.distinct, self.full = (device.pinned(1, np.uint32) for _ in range(2))
         self.blocks = kernels.blocks_for(batch)
         self.state = State({"table": self.table}, Overwrites(batch, self.blocks, THREADS))
@@ -124,15 +126,14 @@ class Kvs(Workload[S]):
         self.full[0] = 0
         self.last.fill_bytes(0xFF)
         self.starts.fill_bytes(0)
+        self.lines.fill_bytes(0)
         kernels.map("find_last", count, *given, self.last, self.last.size - 1, self.ranks)
         kernels.map("count_windows", count, *given, self.last, self.ranks, *windows)
         kernels.launch("scan_windows", 1, THREADS, *windows, self.distinct)
         kernels.map("order", count, *given, self.ranks, *windows, self.ordered)
-        kernels.launch(
-            f"set_{policy}",
-            *(self.blocks, THREADS),
-            *(writer, self.ordered, self.starts[-1:], self.table, self.sizes.sets, self.full),
-        )
+        ordered, places = (self.ordered, self.starts[-1:]), (self.slots, self.lines)
+        kernels.map("locate", count, *ordered, self.table, self.sizes.sets, *places, self.full)
+        kernels.launch(f"set_{policy}", self.blocks, THREADS, writer, *ordered, *places, self.table)
         self.device.stream.wait()
         return not self.full[0]
 
