@@ -1,5 +1,6 @@
 """What a run does before its first job and after a failure."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -32,9 +33,9 @@ class Run:
         out = self._plan.out
         self._lock = locks.take(locks.results_lock(out), waiting_for=f"another run in {out}")
         # The jobs of a killed run may outlive it, and still be writing here.
-        with locks.held(locks.machine_lock(), waiting_for="another run's jobs"):
-            with suppress(OSError):  # the job that first needs the pool says what is wrong with it
-                sweep(self._plan.settings.pool)
+        os.close(locks.take(locks.machine_lock(), waiting_for="another run's jobs"))
+        with suppress(OSError):  # the job that first needs the pool says what is wrong with it
+            sweep(self._plan.settings.pool)
         try:
             out.mkdir(parents=True, exist_ok=True)
             for log in out.glob("logs/**/*.log"):

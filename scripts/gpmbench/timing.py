@@ -2,7 +2,8 @@
 
 import math
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from time import perf_counter
 
 from gpmbench.results import Timing
@@ -14,34 +15,32 @@ class Stopwatch:
 
     def __init__(self, device: Device) -> None:
         self._wait = device.stream.wait
+        self._pause = _Pause(self)
         self.seconds = 0.0
 
-    def running(self) -> "_Between":
-        return _Between(self._start, self._stop)
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        self._pause.__exit__()
+        yield
+        self._pause.__enter__()
 
-    def paused(self) -> "_Between":
-        return _Between(self._stop, self._start)
-
-    def _start(self) -> None:
-        self._wait()
-        self.seconds -= perf_counter()
-
-    def _stop(self) -> None:
-        self._wait()
-        self.seconds += perf_counter()
+    def paused(self) -> "_Pause":
+        return self._pause
 
 
-class _Between:
-    """`contextlib.contextmanager` would add microseconds to checkpoints that take fifty."""
+class _Pause:
+    """Not a generator, which would add microseconds to checkpoints that take fifty."""
 
-    def __init__(self, enter: Callable[[], None], leave: Callable[[], None]) -> None:
-        self._enter, self._leave = enter, leave
+    def __init__(self, clock: Stopwatch) -> None:
+        self._clock = clock
 
     def __enter__(self) -> None:
-        self._enter()
+        self._clock._wait()
+        self._clock.seconds += perf_counter()
 
     def __exit__(self, *_: object) -> None:
-        self._leave()
+        self._clock._wait()
+        self._clock.seconds -= perf_counter()
 
 
 def measure(device: Device, repeats: int, sample: Callable[[Stopwatch], None]) -> Timing:

@@ -59,9 +59,16 @@ class Abi:
         size = self.get(name, *arguments, ctypes.addressof(room))
         return room.raw[:size]
 
+    def function(self, name: str) -> Any:
+        """For calls so short that the layers above would show. Pass a failure to `error`."""
+        return getattr(self._library, "gpmc_" + name)
+
+    def error(self, status: int) -> GpmError:
+        return GpmError(Code(status), os.fsdecode(self._library.gpmc_last_error()))
+
     def _invoke(self, name: str, *arguments: Any) -> None:
-        if status := getattr(self._library, "gpmc_" + name)(*arguments):
-            raise GpmError(Code(status), os.fsdecode(self._library.gpmc_last_error()))
+        if status := self.function(name)(*arguments):
+            raise self.error(status)
 
 
 class Owner:

@@ -1,5 +1,6 @@
 """Groups of device arrays that are saved and restored together."""
 
+import ctypes
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from libgpm._abi import Handle, Owner
 from libgpm.device import DeviceArray
+from libgpm.errors import Code, GpmError
 from libgpm.pool import Pool
 
 
@@ -41,6 +43,9 @@ class CheckpointGroup(Handle):
             handle = abi.get("group_create", *subject, slots)
         super().__init__(Owner(abi, handle, "group_close", needs=self._arrays))
         self.slots = abi.get("group_slots", handle)
+        self._written = ctypes.c_uint64()
+        self._save = abi.function("group_save")
+        self._save.argtypes = [*[ctypes.c_uint64] * 3, ctypes.POINTER(ctypes.c_uint64)]
 
     @classmethod
     def create(
@@ -58,7 +63,11 @@ class CheckpointGroup(Handle):
 
         The data crosses the link as a kernel's stores, or by DMA.
         """
-        return self._abi.get("group_save", self._handle, step, dma)
+        if not 0 <= step < 1 << 64:
+            raise GpmError(Code.INVALID_ARGUMENT, f"{step} is not an unsigned 64-bit number")
+        if status := self._save(self._owner.address, step, dma, self._written):
+            raise self._abi.error(status)
+        return self._written.value
 
     def restore(self, *, take_older: bool = False) -> int:
         """Verifies the newest checkpoint, then fills the arrays and waits. Returns its step.

@@ -1,6 +1,8 @@
 """GPU memory and streams, the same on a GPU and in the emulator."""
 
+import ctypes
 import math
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ class Stream:
         self._abi = abi
         self._owner = owner
         self._handle = owner.address if owner else 0
+        self._wait = partial(abi.function("wait"), ctypes.c_uint64(self._handle))
 
     def copy(self, to: int, source: int, size: int) -> None:
         """Between any two addresses, of the host or the GPU."""
@@ -28,7 +31,8 @@ class Stream:
         self._abi.call("order", other._handle, self._handle)
 
     def wait(self) -> None:
-        self._abi.call("wait", self._handle)
+        if status := self._wait():
+            raise self._abi.error(status)
 
 
 class Device:

@@ -57,7 +57,7 @@ class CheckpointGroup {
     if (transfer == Transfer::dma) {
       written = start_dma(slot, stream);
     } else {
-      sweeper_.start<detail::Pass::pack_to_pool>(slots_.device_data(slot), size(), stream);
+      sweeper_.start<detail::Pass::pack_to_pool>({slots_.device_data(slot), 0, size()}, stream);
     }
     const u64 sum = sweeper_.finish(stream);
     if (transfer == Transfer::dma) detail::backend::wait(side_.get());
@@ -72,9 +72,8 @@ class CheckpointGroup {
     const std::vector<SlotInfo> saved = slots_.published();
     const std::string name = slots_.region().path();
     if (saved.empty()) throw Error(Errc::nothing_saved, name + " holds no checkpoint yet");
-    const detail::DeviceArray<std::byte> staging = try_allocate(size());
     for (const SlotInfo& info : saved) {
-      if (!info.damaged && load(info, staging.get(), stream)) return info.step;
+      if (!info.damaged && load(info, stream)) return info.step;
       rejected_ = info.slot;
       if (on_damage == OnDamage::fail && saved.size() > 1) {
         throw Error(Errc::damaged_checkpoint,
@@ -101,8 +100,8 @@ class CheckpointGroup {
   }
 
  private:
-  /// Below this, packing on the GPU costs less than starting a DMA for each buffer.
-  static constexpr u64 kPackBelow = 16 << 20;
+  /// Below this, one DMA costs less than several that overlap other work.
+  static constexpr u64 kSmall = 16 << 20;
 
   CheckpointGroup(detail::Slots slots, std::vector<detail::Segment> segments)
       : slots_(std::move(slots)),
@@ -149,9 +148,9 @@ class CheckpointGroup {
   u64 size() const { return slots_.capacity(); }
 
   u64 start_dma(u64 slot, StreamHandle stream) {
-    if (size() < kPackBelow) {
+    if (size() < kSmall) {
       if (!packed_) packed_ = detail::device_array<std::byte>(size());
-      sweeper_.start<detail::Pass::pack>(packed_.get(), size(), stream);
+      sweeper_.start<detail::Pass::pack>({packed_.get(), 0, size()}, stream);
       detail::backend::copy(slots_.data(slot), packed_.get(), size(), stream);
       return size();
     }
@@ -162,20 +161,34 @@ class CheckpointGroup {
                             side_.get());
       written += segment.size;
     }
-    sweeper_.start<detail::Pass::sum_buffers>(nullptr, size(), stream);
+    sweeper_.start<detail::Pass::sum_buffers>({nullptr, 0, size()}, stream);
     return written;
   }
 
-  bool load(const SlotInfo& info, std::byte* staging, StreamHandle stream) {
-    std::byte* image = slots_.device_data(info.slot);
-    if (staging != nullptr) {
-      detail::backend::copy(staging, slots_.data(info.slot), size(), stream);
-      image = staging;
+  /// A large image comes in three pieces, so that the link is never idle: the big one is allocated
+  /// while the first crosses, and summed while the last does.
+  bool load(const SlotInfo& info, StreamHandle stream) {
+    const u64 edge = size() < kSmall ? 0 : detail::round_up(size() / 16, detail::kPage);
+    const u64 bounds[] = {0, edge, size() - edge, size()};
+    detail::DeviceArray<std::byte> staging[3];
+    std::vector<detail::Piece> pieces;
+    u64 sum = 0;
+    for (int i = 0; i < 3; ++i) {
+      const u64 begin = bounds[i], length = bounds[i + 1] - begin;
+      if (length == 0) continue;
+      detail::Piece piece{slots_.device_data(info.slot) + begin, begin, begin + length};
+      if ((staging[i] = try_allocate(length))) {
+        piece.address = staging[i].get();
+        detail::backend::copy(piece.address, slots_.data(info.slot) + begin, length, side_.get());
+      }
+      if (!pieces.empty()) sum += sweeper_.finish(stream);
+      detail::backend::order(side_.get(), stream);
+      sweeper_.start<detail::Pass::sum_image>(piece, stream);
+      pieces.push_back(piece);
     }
-    sweeper_.start<detail::Pass::sum_image>(image, size(), stream);
-    if (sweeper_.finish(stream) != info.checksum) return false;
-    sweeper_.start<detail::Pass::unpack>(image, size(), stream);
-    sweeper_.finish(stream);
+    if (sum + sweeper_.finish(stream) != info.checksum) return false;
+    for (const detail::Piece& piece : pieces) sweeper_.start<detail::Pass::unpack>(piece, stream);
+    detail::backend::wait(stream);
     return true;
   }
 

@@ -13,6 +13,9 @@ namespace gpm {
 template <class T>
 __device__ void store(T* address, const T& value) {
   static_assert(std::is_trivially_copyable_v<T>);
+#ifdef GPM_BEFORE_STORE
+  GPM_BEFORE_STORE();  // crash tests stop a kernel here
+#endif
   *address = value;
   detail::backend::saw_kernel_store(address, sizeof(T));
 }

@@ -47,7 +47,7 @@ class RedoLog {
     }
     const u64 size = count * sizeof(Change<T>), slot = slots_.spare();
     slots_.withdraw(slot);  // its batch was applied before the newer one was started on
-    sweeper_.start<detail::Pass::sum_buffers>(nullptr, size, stream);
+    sweeper_.start<detail::Pass::sum_buffers>({nullptr, 0, size}, stream);
     detail::backend::copy(slots_.data(slot), staging_.get(), size, stream);
     slots_.publish(slot, tag, size, sweeper_.finish(stream));
     drain();

@@ -56,20 +56,26 @@ __device__ inline Segment segment_at(const Segment* segments, u32 count, u64 off
 
 constexpr u32 kSweepThreads = 256;
 
+/// Bytes `begin` to `end` of the image, which lie at `address`.
+struct Piece {
+  std::byte* address;
+  u64 begin, end;
+};
+
 template <Pass pass>
-__global__ void sweep_kernel(const Segment* segments, u32 count, std::byte* image, u64 size,
-                             u64* block_sums) {
+__global__ void sweep_kernel(const Segment* segments, u32 count, Piece piece, u64* block_sums) {
   constexpr bool kFromImage = pass == Pass::sum_image || pass == Pass::unpack;
   u64 sum = 0;
   Segment segment{};
-  for (u64 at = thread_index() * sizeof(Chunk); at < size; at += thread_count() * sizeof(Chunk)) {
+  for (u64 at = piece.begin + thread_index() * sizeof(Chunk); at < piece.end;
+       at += thread_count() * sizeof(Chunk)) {
     if (at >= segment.offset + segment.size) segment = segment_at(segments, count, at);
     std::byte* const in_buffer = segment.address + (at - segment.offset);
-    // A redo log sweeps only the start of its one buffer.
-    const u64 end = segment.offset + segment.size, left = (end < size ? end : size) - at;
-    const Chunk chunk = load_chunk(kFromImage ? image + at : in_buffer, left);
-    if (pass == Pass::pack) *reinterpret_cast<Chunk*>(image + at) = chunk;
-    if (pass == Pass::pack_to_pool) store(reinterpret_cast<Chunk*>(image + at), chunk);
+    std::byte* const in_image = piece.address + (at - piece.begin);
+    const u64 left = min(segment.offset + segment.size, piece.end) - at;
+    const Chunk chunk = load_chunk(kFromImage ? in_image : in_buffer, left);
+    if (pass == Pass::pack) *reinterpret_cast<Chunk*>(in_image) = chunk;
+    if (pass == Pass::pack_to_pool) store(reinterpret_cast<Chunk*>(in_image), chunk);
     if (pass == Pass::unpack) put_chunk(in_buffer, left, chunk);
     sum += checksum_term(chunk.low, at / 8);
     if (left > 8) sum += checksum_term(chunk.high, at / 8 + 1);
@@ -97,15 +103,16 @@ class Sweeper {
     backend::wait({});
   }
 
-  /// Covers the first `size` bytes of the image. Does not wait.
+  /// Does not wait.
   template <Pass pass>
-  void start(std::byte* image, u64 size, StreamHandle stream) {
+  void start(Piece piece, StreamHandle stream) {
+    const u64 size = piece.end - piece.begin;
     // A few blocks fill the link, and leave the rest of the GPU to others.
     const u64 most = pass == Pass::pack_to_pool ? std::min(kLinkBlocks, multiprocessors_)
                                                 : kBlocksPerMultiprocessor * multiprocessors_;
     blocks_ = std::clamp<u64>(ceil_div(size, 4 * kSweepThreads * sizeof(Chunk)), 1, most);
     backend::launch(sweep_kernel<pass>, blocks_, kSweepThreads, stream, segments_.get(), count_,
-                    image, size, block_sums_.get());
+                    piece, block_sums_.get());
   }
 
   /// Waits, and returns the checksum of what the last pass read.
