@@ -33,8 +33,11 @@ class Abi:
 
     def __init__(self, path: Path) -> None:
         try:
-            # Global, because emulated kernels find the emulator in it.
-            self._library = ctypes.CDLL(str(path.resolve()), ctypes.RTLD_GLOBAL)
+            self._library = ctypes.CDLL(str(path.resolve()))
+            # Emulated kernels find the emulator among the global symbols. A GPU's binding has
+            # functions of the same names, and must not be found in its place.
+            if hasattr(self._library, "gpmc_emulator_launch"):
+                ctypes.CDLL(str(path.resolve()), ctypes.RTLD_GLOBAL)
         except OSError as error:
             raise GpmError(Code.TOOLCHAIN, f"Cannot load LibGPM's binding: {error}") from error
         self._library.gpmc_last_error.restype = ctypes.c_char_p

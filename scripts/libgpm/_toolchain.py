@@ -45,7 +45,9 @@ class Toolchain:
             files += sorted((self.sources / "emulator").glob("*.cpp"))
             self._compile(["-fopenmp"], files, output)
         else:
-            self._compile(["-shared", "-Xcompiler=-fPIC,-fopenmp", "-lgomp"], files, output)
+            # Symbolic, or it would call the emulator's functions in a process that has both.
+            flags = ["-shared", "-Xcompiler=-fPIC,-fopenmp", "-lgomp", "-Xlinker=-Bsymbolic"]
+            self._compile(flags, files, output)
 
     def build_kernels(self, source: Path, output: Path) -> None:
         self._compile(["-cubin"] if self.architecture else [], [source], output)
