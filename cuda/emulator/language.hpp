@@ -25,8 +25,14 @@ extern Index thread_index, block_index, block_size, grid_size;
 
 void yield();
 void sync_block();
-/// Waits for the live lanes of `mask`. Returns the 32 lanes' values, and in `mask` who took part.
-const std::uint64_t* sync_warp(unsigned& mask, std::uint64_t value, bool orders_memory);
+
+struct Exchanged {
+  std::uint64_t value;  // the source lane's, or the caller's own if that lane took no part
+  unsigned votes;       // the lanes that took part with a value other than 0
+};
+/// Waits until the live lanes of `mask` have called it with that mask.
+Exchanged sync_warp(unsigned mask, std::uint64_t value, unsigned source, bool orders_memory);
+
 void device_fence();
 void system_fence();
 /// Lets other threads run first, as they might on a GPU.
@@ -37,8 +43,8 @@ T shuffle(unsigned mask, T value, unsigned source) {
   static_assert(sizeof(T) <= 8);
   std::uint64_t bits = 0;
   std::memcpy(&bits, &value, sizeof value);
-  const std::uint64_t* lanes = sync_warp(mask, bits, false);
-  if (source < 32) std::memcpy(&value, &lanes[source], sizeof value);
+  bits = sync_warp(mask, bits, source, false).value;
+  std::memcpy(&value, &bits, sizeof value);
   return value;
 }
 
@@ -70,14 +76,14 @@ struct alignas(16) uint4 {
 };
 
 inline void __syncthreads() { emulator::sync_block(); }
-inline void __syncwarp(unsigned mask = ~0u) { emulator::sync_warp(mask, 0, true); }
+inline void __syncwarp(unsigned mask = ~0u) { emulator::sync_warp(mask, 0, 0, true); }
 inline void __threadfence() { emulator::device_fence(); }
 inline void __threadfence_system() { emulator::system_fence(); }
 inline void __nanosleep(unsigned) { emulator::yield(); }
 
 template <class T>
 T __shfl_sync(unsigned mask, T value, int source) {
-  return emulator::shuffle(mask, value, source % 32);
+  return emulator::shuffle(mask, value, source & 31);
 }
 template <class T>
 T __shfl_up_sync(unsigned mask, T value, unsigned delta) {
@@ -93,10 +99,7 @@ T __shfl_xor_sync(unsigned mask, T value, int bits) {
 }
 
 inline unsigned __ballot_sync(unsigned mask, int predicate) {
-  const std::uint64_t* lanes = emulator::sync_warp(mask, predicate != 0, false);
-  unsigned votes = 0;
-  for (unsigned lane = 0; lane < 32; ++lane) votes |= unsigned(lanes[lane] & 1) << lane;
-  return votes & mask;
+  return emulator::sync_warp(mask, predicate != 0, 0, false).votes;
 }
 
 template <class T>

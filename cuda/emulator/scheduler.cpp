@@ -20,14 +20,20 @@ constexpr unsigned kMaxThreads = 1024;
 struct Thread {
   Stack stack;
   void* resume_at = nullptr;  // null until its fiber has started
-  unsigned wanted_lanes;      // while it waits for its warp; then those that came
+};
+
+/// A lane's part in an exchange. It has its own result, since others may exchange again before
+/// it runs.
+struct Lane {
+  unsigned mask, source;
+  std::uint64_t offered;
+  bool orders_memory;
+  Exchanged result;
 };
 
 struct Warp {
   unsigned live, waiting;
-  bool orders_memory;
-  std::uint64_t offered[32];
-  std::uint64_t exchanged[32];  // a copy, since a lane may offer again before the others have read
+  Lane lanes[32];
 };
 
 Thread threads[kMaxThreads];
@@ -63,19 +69,25 @@ void release_barrier_if_complete() {
   ready_count += std::exchange(at_barrier_count, 0);
 }
 
-void release_lanes_if_complete(unsigned warp_index, unsigned mask) {
+void release_lanes_if_complete(unsigned warp_index, const Lane& waiter) {
   Warp& warp = warps[warp_index];
-  mask &= warp.live;
+  const unsigned mask = waiter.mask & warp.live;
   if ((warp.waiting & mask) != mask) return;
+  unsigned votes = 0;
+  for (unsigned left = mask; left != 0; left &= left - 1) {
+    const Lane& lane = warp.lanes[__builtin_ctz(left)];
+    if ((lane.mask & warp.live) != mask) return;  // it is still in another exchange
+    if (lane.offered != 0) votes |= left & -left;
+  }
   warp.waiting &= ~mask;
   const unsigned first = ready_count;
   for (unsigned left = mask; left != 0; left &= left - 1) {
-    const unsigned lane = __builtin_ctz(left), thread = 32 * warp_index + lane;
-    warp.exchanged[lane] = warp.offered[lane];
-    threads[thread].wanted_lanes = mask;
-    ready[ready_count++] = thread;
+    Lane& lane = warp.lanes[__builtin_ctz(left)];
+    const bool answered = lane.source < 32 && (mask >> lane.source & 1);
+    lane.result = {answered ? warp.lanes[lane.source].offered : lane.offered, votes};
+    ready[ready_count++] = 32 * warp_index + __builtin_ctz(left);
   }
-  if (warp.orders_memory) ordering::warp_barrier(ready + first, ready_count - first);
+  if (waiter.orders_memory) ordering::warp_barrier(ready + first, ready_count - first);
 }
 
 /// As on a GPU, a thread that has ended is not waited for.
@@ -85,8 +97,7 @@ void retire() {
   warp.live &= ~(1u << lane());
   --live_count;
   for (unsigned left = warp.waiting; left != 0; left &= (left - 1) & warp.waiting) {
-    release_lanes_if_complete(warp_index,
-                              threads[32 * warp_index + __builtin_ctz(left)].wanted_lanes);
+    release_lanes_if_complete(warp_index, warp.lanes[__builtin_ctz(left)]);
   }
   if (at_barrier_count != 0) release_barrier_if_complete();
 }
@@ -151,17 +162,13 @@ void sync_block() {
   suspend();
 }
 
-const std::uint64_t* sync_warp(unsigned& mask, std::uint64_t value, bool orders_memory) {
-  Thread& self = threads[thread_index.x];
+Exchanged sync_warp(unsigned mask, std::uint64_t value, unsigned source, bool orders_memory) {
   Warp& warp = warps[thread_index.x / 32];
-  self.wanted_lanes = mask;
-  warp.offered[lane()] = value;
+  const Lane& self = warp.lanes[lane()] = {mask, source, value, orders_memory, {}};
   warp.waiting |= 1u << lane();
-  warp.orders_memory = orders_memory;
-  release_lanes_if_complete(thread_index.x / 32, mask);
+  release_lanes_if_complete(thread_index.x / 32, self);
   suspend();
-  mask = self.wanted_lanes;
-  return warp.exchanged;
+  return self.result;
 }
 
 void device_fence() { ordering::device_fence(); }
