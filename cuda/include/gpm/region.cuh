@@ -68,7 +68,7 @@ class Region {
     if (pool.contains(name)) detail::fail_system("create", path, EEXIST);
     detail::LockedFile file(draft, O_CREAT);
     try {
-      // The draft's last owner may have renamed it between our open and our lock.
+      // Another creator may have finished before we took the lock.
       if (pool.contains(name)) detail::fail_system("create", path, EEXIST);
       if (::ftruncate(file.descriptor(), 0) != 0) detail::fail_system("create", path);
       if (description.size > std::min(pool.free_bytes(), detail::Header::kMaxSize)) {

@@ -37,10 +37,10 @@ class LockedFile {
   LockedFile(const std::filesystem::path& path, int flags)
       : descriptor_(::open(path.c_str(), O_RDWR | O_CLOEXEC | flags, 0666)) {
     if (descriptor_ < 0) fail_system("open", path);
-    if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return;
-    const int number = errno;
+    const int number = ::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
+    if (number == 0 && is_at(path)) return;
     ::close(descriptor_);
-    if (number != EWOULDBLOCK) fail_system("lock", path, number);
+    if (number != 0 && number != EWOULDBLOCK) fail_system("lock", path, number);
     throw Error(Errc::busy, path.string() + " is open in another writer; close that one first");
   }
   LockedFile(LockedFile&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
@@ -51,6 +51,13 @@ class LockedFile {
   int descriptor() const { return descriptor_; }
 
  private:
+  /// The last holder of the lock may have removed or renamed the file after we opened it.
+  bool is_at(const std::filesystem::path& path) const {
+    struct stat ours, named;
+    return ::fstat(descriptor_, &ours) == 0 && ::stat(path.c_str(), &named) == 0 &&
+           ours.st_dev == named.st_dev && ours.st_ino == named.st_ino;
+  }
+
   int descriptor_;
 };
 
