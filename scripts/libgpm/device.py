@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import operator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -50,7 +51,9 @@ class Device:
         return Stream(self._abi, Owner(self._abi, self._abi.get("stream_create"), "stream_destroy"))
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> "DeviceArray":
-        shape = shape if isinstance(shape, tuple) else (shape,)
+        shape = tuple(map(operator.index, shape if isinstance(shape, tuple) else (shape,)))
+        if min(shape, default=0) < 0:
+            raise GpmError(Code.INVALID_ARGUMENT, f"An array cannot have the shape {shape}")
         size = math.prod(shape) * np.dtype(dtype).itemsize
         owner = Owner(self._abi, self._abi.get("allocate", max(size, 1)), "release")
         return DeviceArray(self, owner, owner.address, shape, np.dtype(dtype))
