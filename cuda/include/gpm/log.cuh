@@ -140,10 +140,14 @@ class Log {
 
   bool whole(u64 partition) const {
     const u64 used = words_used(partition);
-    if (!tail_of(partition).whole() || used > geometry_.words) return false;
+    const detail::Tail tail = tail_of(partition);
+    if (!tail.whole() || used > geometry_.words) return false;
+    // Older tails have been zeroed, and one that is left would come to life in a later generation.
+    const u32 age = (generation() - tail.generation()) % detail::Tail::kGenerations;
+    if (tail.word != 0 && age > detail::Tail::kGenerations / 2) return false;
     u64 sum = 0;
     for (u64 i = 0; i < used; ++i) sum += detail::Tail::term(word(partition, i), i);
-    return used == 0 || sum % detail::Tail::kPrime == tail_of(partition).sum();
+    return used == 0 || sum % detail::Tail::kPrime == tail.sum();
   }
 
   void load_cursors() {
