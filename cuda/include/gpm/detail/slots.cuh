@@ -96,7 +96,9 @@ class Slots {
   void publish(u64 slot, u64 step, u64 size, u64 data_sum) {
     Record record{1, step, size, data_sum, 0};
     for (const SlotInfo& info : published()) {
-      if (info.generation != kUnknown) {
+      if (info.generation == kUnknown) {
+        withdraw(info.slot);  // or it would still count as the newest
+      } else {
         record.generation = std::max(record.generation, info.generation + 1);
       }
     }
