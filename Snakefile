@@ -1,4 +1,4 @@
-"""GPMBench. `snakemake figure9` is the main job, and config.yaml explains the settings."""
+# GPMBench. `snakemake figure9` is the main job, and config.yaml explains the settings.
 
 import os
 import sys
@@ -11,9 +11,9 @@ min_version("9.0")
 SCRIPTS = str(Path(workflow.basedir) / "scripts")
 sys.path.insert(0, SCRIPTS)
 
-from gpmbench.lifecycle import Run, plain_errors
+from gpmbench.lifecycle import Run, explain_failure, plain_errors
 from gpmbench.plan import BENCHMARKS, LIBRARY_KERNELS, Plan, as_json
-from gpmbench.sources import binding_sources, cuda_sources, fingerprint
+from gpmbench.sources import fingerprint
 
 
 configfile: Path(workflow.basedir) / "config.yaml"
@@ -30,6 +30,7 @@ os.environ["GPMBENCH_TIME_LIMIT"] = str(SETTINGS.time_limit)
 
 
 include: "rules/common.smk"
+include: "rules/console.smk"
 include: "rules/report.smk"
 
 
@@ -45,7 +46,8 @@ workflow.default_target = "figure9"
 
 onstart:
     begin()
+    check_room()
 
 
 onerror:
-    RUN.print_failures()
+    explain_failure({job.name: Path(job.log[0]) for job in workflow.scheduler.failed if job.log})

@@ -2,8 +2,7 @@ rule build_binding:
     """Compile the library for Python."""
     input:
         PLAN.target,
-        ancient(PLAN.room),
-        code=binding_sources(SETTINGS.backend == "emulated") + PLAN.code("build"),
+        code=PLAN.binding_code(),
     output:
         PLAN.binding,
     log:
@@ -20,17 +19,14 @@ rule build_kernels:
     """Compile one file of kernels."""
     input:
         PLAN.target,
-        ancient(PLAN.room),
-        code=lambda w: cuda_sources(PLAN.kernel_source(w.source)) + PLAN.code("build"),
+        code=lambda w: PLAN.kernel_code(w.source),
     output:
         PLAN.kernels("{source}"),
     log:
         PLAN.log("build_kernels/{source}"),
     priority: 1
     params:
-        job=lambda w: as_json(
-            target=PLAN.target, kernels=PLAN.kernel_source(w.source), output=PLAN.kernels(w.source)
-        ),
+        job=lambda w: PLAN.kernels_job(w.source),
         code=hashed,
     shell:
         "{PYTHON:q} -m gpmbench.jobs.build {params.job:q} {log:q}"

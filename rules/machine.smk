@@ -1,9 +1,18 @@
 # The priorities put everything that can refuse a run before anything that takes long.
 
 
+def distrust_unrecorded(_):
+    """Without its records Snakemake goes by file times, and would miss a changed setting."""
+    (target,) = rules.find_target.output
+    if PLAN.target.exists() and workflow.persistence.metadata(target) is None:
+        workflow.dag.forcefiles.add(target)
+    return []
+
+
 rule find_target:
     """Find the card and the compiler."""
     input:
+        distrust_unrecorded,
         code=PLAN.code("find_target"),
     output:
         PLAN.target,
@@ -17,26 +26,27 @@ rule find_target:
         "{PYTHON:q} -m gpmbench.jobs.find_target {params.job:q} {log:q}"
 
 
-rule check_room:
-    """Check the room in the pool, on the GPU and on the host."""
+rule check_pool:
+    """Prove that the pool can be pinned. Each pool has its own output, so a bad one deletes none."""
     input:
-        PLAN.target,
+        PLAN.binding,
     output:
-        PLAN.room,
+        PLAN.pinned,
     log:
-        PLAN.log("check_room"),
+        PLAN.log("check_pool"),
     priority: 3
     params:
-        job=lambda _: PLAN.room_job(workflow.dag_settings.targets or ["figure9"]),
+        job=lambda _: as_json(binding=PLAN.binding, pool=SETTINGS.pool, output=PLAN.pinned),
     shell:
-        "{PYTHON:q} -m gpmbench.jobs.check_room {params.job:q} {log:q}"
+        "{PYTHON:q} -m gpmbench.jobs.check_pool {params.job:q} {log:q}"
 
 
 rule probe:
-    """Describe the machine, and prove that the pool can be pinned."""
+    """Describe the machine."""
     input:
         PLAN.target,
         PLAN.binding,
+        PLAN.pinned,
         code=PLAN.code("probe"),
     output:
         PLAN.machine,

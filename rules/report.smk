@@ -1,4 +1,5 @@
-# Each target is two jobs. The second fails if a cell did, and so cannot take the reports with it.
+# One job writes a target's reports and another shows them. The second fails if a cell did, and so
+# cannot take the reports with it. The target itself names every result, so a deleted one is redone.
 
 
 def cells(target):
@@ -16,6 +17,14 @@ for target in ["figure9", "speed", *SETTINGS.sizes]:
     rule:
         name:
             target
+        input:
+            lambda _, target=target: needed_by(target) + cells(target),
+            PLAN.machine,
+            PLAN.shown(target),
+
+    rule:
+        name:
+            f"show_{target}"
         input:
             lambda _, target=target: needed_by(target),
         output:
@@ -53,5 +62,3 @@ for target in ["figure9", "speed", *SETTINGS.sizes]:
             code=hashed,
         shell:
             "{PYTHON:q} -m gpmbench.jobs.report {params.job:q} {log:q}"
-
-

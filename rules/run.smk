@@ -2,10 +2,25 @@
 # The checks use BLAS on one thread, since its idle threads would spin into the next sample.
 
 
-rule prepare:
-    """Read or generate a workload's inputs, and compute its reference answer."""
+rule read_input:
+    """Prepare from the user's own input, apart, so that a bad one deletes no earlier one."""
     input:
-        ancient(PLAN.room),
+        code=lambda w: PLAN.code("prepare", w.workload),
+    output:
+        temp(directory(PLAN.data(".read-{workload}-{key}"))),
+    log:
+        PLAN.log("read_input/{workload}-{key}"),
+    priority: 3
+    params:
+        job=lambda w: PLAN.read_job(w.workload),
+    shell:
+        "{PYTHON:q} -m gpmbench.jobs.prepare {params.job:q} {log:q}"
+
+
+rule prepare:
+    """Generate a workload's inputs and compute its reference answer, or take those just read."""
+    input:
+        lambda w: PLAN.users_data(w.workload) or [],
         code=lambda w: PLAN.code("prepare", w.workload),
     output:
         directory(PLAN.data("{workload}")),
@@ -14,7 +29,6 @@ rule prepare:
     priority: 2
     params:
         job=lambda w: PLAN.prepare_job(w.workload),
-        files=lambda w: PLAN.input_stamps(w.workload),
         code=hashed,
     shell:
         "{PYTHON:q} -m gpmbench.jobs.prepare {params.job:q} {log:q}"
@@ -35,6 +49,7 @@ rule measure:
     threads: workflow.cores
     params:
         job=lambda w: PLAN.run_job(w.workload, w.mode),
+        files=lambda w: PLAN.input_stamps(w.workload),
         code=hashed,
     shell:
         "OPENBLAS_NUM_THREADS=1 {PYTHON:q} -m gpmbench.jobs.run {params.job:q} {log:q}"

@@ -1,14 +1,20 @@
 """What a run does before its first job and after a failure."""
 
 import os
+import signal
+import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import NamedTemporaryFile, TemporaryFile
 
 from gpmbench import locks
 from gpmbench.errors import UserError
 from gpmbench.plan import Plan
 from gpmbench.scratch import sweep
+
+RESUME = "Finished results are kept, and the same command resumes."
 
 
 @contextmanager
@@ -17,8 +23,18 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        print(error, file=sys.stderr)
+        print(f"\n{error}", file=sys.stderr)
         raise SystemExit(2) from None
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """While Snakemake builds its DAG, asyncio would put Ctrl-C off until a wait had ended."""
+    handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 class Run:
@@ -30,22 +46,39 @@ class Run:
         """Takes the results directory until this process ends. Later calls do nothing."""
         if self._lock is not None:
             return
-        out = self._plan.out
-        self._lock = locks.take(locks.results_lock(out), waiting_for=f"another run in {out}")
-        # The jobs of a killed run may outlive it, and still be writing here.
-        os.close(locks.take(locks.machine_lock(), waiting_for="another run's jobs"))
-        with suppress(OSError):  # the job that first needs the pool says what is wrong with it
-            sweep(self._plan.settings.pool)
+        out = self._plan.settings.out
         try:
             out.mkdir(parents=True, exist_ok=True)
-            for log in out.glob("logs/**/*.log"):
-                log.unlink()
+            TemporaryFile(dir=out).close()
         except OSError as error:
             raise UserError(
                 f"Cannot write results to {out}: {error.strerror}.\nChoose another out=."
             ) from error
+        with _interruptible():
+            self._lock = locks.take(locks.results_lock(out), waiting_for=f"another run in {out}")
+            # The jobs of a killed run may outlive it, and still be writing here.
+            os.close(locks.take(locks.machine_lock(), waiting_for="another run's jobs"))
+        os.environ["GPMBENCH_RUN"] = str(os.getpid())
+        with suppress(OSError):  # check_room says what is wrong with the pool
+            sweep(self._plan.settings.pool)
 
-    def print_failures(self) -> None:
-        logs = sorted(self._plan.out.glob("logs/**/*.log"))
-        for message in dict.fromkeys(log.read_text() for log in logs):
-            print(f"\n{message}", end="", file=sys.stderr)
+    def check_room(self, workloads: Iterable[str], library: bool) -> None:
+        """Not a rule. Snakemake deletes a job's outputs before it starts, and a rule that ran
+        ahead of the others would either make them stale or, as `ancient`, hide that they are."""
+        job = self._plan.room_job(workloads, library)
+        with NamedTemporaryFile("r") as log, _interruptible():
+            command = [sys.executable, "-m", "gpmbench.jobs.check_room", job, log.name]
+            if status := subprocess.run(command).returncode:
+                cause = log.read().strip()
+                raise UserError(cause or f"The check of this machine ended with status {status}.")
+
+
+def explain_failure(logs: Mapping[str, Path]) -> None:
+    """Ends the run with the message in each failed job's log."""
+    messages = [
+        log.read_text() if log.exists() else f"The job {name} did not finish.\n{RESUME}\n"
+        for name, log in sorted(logs.items())
+    ]
+    for message in dict.fromkeys(messages or [f"Interrupted. {RESUME}\n"]):
+        print(f"\n{message}", end="", file=sys.stderr)
+    raise SystemExit(1)

@@ -5,11 +5,10 @@ import hashlib
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-# Not TMPDIR, which differs between the users and batch jobs of one machine.
-DIRECTORY = Path("/tmp")
+from gpmbench.errors import UserError
 
 
 def take(path: Path, *, exclusive: bool = True, waiting_for: str = "") -> int:
@@ -57,8 +56,16 @@ def results_lock(out: Path) -> Path:
 
 
 def _lock_file(name: str) -> Path:
-    path = DIRECTORY / name
-    if not path.exists():
-        path.touch()
-        path.chmod(0o644)  # other users lock it too, whatever our umask
+    # Not TMPDIR, which differs between the users and batch jobs of one machine.
+    path = Path(os.environ.get("GPMBENCH_LOCKS", "/tmp"), name)
+    try:
+        with suppress(FileExistsError):
+            path.open("x").close()
+            path.chmod(0o644)  # other users lock it too, whatever our umask
+        path.open().close()
+    except OSError as error:
+        raise UserError(
+            f"Cannot use the lock file {path}: {error.strerror}.\n"
+            "Have its owner remove it, or name another directory for locks in GPMBENCH_LOCKS."
+        ) from error
     return path

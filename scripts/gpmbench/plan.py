@@ -3,19 +3,21 @@
 A job's arguments are its rule's `params`, so a result is redone exactly when they change.
 """
 
+import hashlib
 import json
 import os
 import socket
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from gpmbench.benchmarks import BENCHMARKS, BYTES
 from gpmbench.errors import UserError
-from gpmbench.results import Cell
+from gpmbench.results import Cell, Machine
 from gpmbench.settings import load_settings
-from gpmbench.sources import PYTHON_ROOT, python_sources
+from gpmbench.sources import PYTHON_ROOT, binding_sources, cuda_sources, python_sources
 from gpmbench.workload import Footprint, find_workload
 from libgpm._toolchain import SOURCES
 
@@ -27,22 +29,46 @@ def as_json(**arguments: Any) -> str:
     return json.dumps(arguments, default=str)
 
 
+def _key(text: str | Path) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
+
+
+def workflow_path(directory: Path) -> Path:
+    """The one name by which Snakemake knows a directory, since its records go by name.
+
+    It would read braces as wildcards and has no escape for them, so such a name gets a link.
+    """
+    directory = Path(os.path.realpath(directory))
+    name = directory.relative_to(Path.cwd()) if directory.is_relative_to(Path.cwd()) else directory
+    if not {"{", "}"} & set(str(name)):
+        return name
+    link = Path(".snakemake", "links", _key(directory))
+    link.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        link.symlink_to(directory)
+    return link
+
+
 class Plan:
     def __init__(self, config: Mapping[str, Any]) -> None:
         self.settings = load_settings(config)
-        self.out = self.settings.out
-        self.results = self.settings.replay or self.out
+        self._root = workflow_path(SOURCES.parent)
+        self.out = workflow_path(self.settings.out)
+        self.results = workflow_path(self.settings.replay or self.out)
         self.machine = self.results / "machine.json"
         self.target = self.out / "build" / "target.json"
         self.binding = self.out / "build" / "libgpm.so"
-        self.room = self.out / "build" / "room.checked"
+        self.pinned = self.out / "build" / f"pool-{_key(self.settings.pool)}.pinned"
         self.cudnn = self.out / "cudnn.json"
-        self._failures = cache(_failures)  # as they were before this run added to them
+        # Snakemake evaluates `params` again as a job starts, and must get the same answers.
+        self._failures, self._stamps = cache(_failures), cache(_stamps)
         if self.settings.replay and not self.machine.is_file():
             raise UserError(
-                f"{self.results} is not a recorded run: it has no machine.json.\n"
+                f"{self.settings.replay} is not a recorded run: it has no machine.json.\n"
                 "Point replay= at a results directory, such as one in results/reference."
             )
+        if self.settings.replay:
+            Machine.read(self.machine)
 
     def kernels(self, source: str) -> Path:
         suffix = "cubin" if self.settings.backend == "cuda" else "so"
@@ -84,7 +110,10 @@ class Plan:
         if target == "speed":
             cells += [self.cell("speed", name) for name in BENCHMARKS]
         if self.settings.replay and not (cells := [cell for cell in cells if cell.exists()]):
-            raise UserError(f"{self.results} has no results for {target} with these settings.")
+            raise UserError(
+                f"{self.settings.replay} has no results for {target} with these settings.\n"
+                "Choose workloads and modes that it has under raw/, or replay another run."
+            )
         return cells
 
     def code(self, job: str, workload: str | None = None) -> list[Path]:
@@ -92,7 +121,17 @@ class Plan:
         files = python_sources(f"gpmbench.jobs.{job}", *modules)
         if job == "report":
             files.append(PYTHON_ROOT / "gpmbench" / "reports" / "paper.tsv")
-        return files
+        return self._in_project(files)
+
+    def binding_code(self) -> list[Path]:
+        emulated = self.settings.backend == "emulated"
+        return self._in_project(binding_sources(emulated)) + self.code("build")
+
+    def kernel_code(self, source: str) -> list[Path]:
+        return self._in_project(cuda_sources(self.kernel_source(source))) + self.code("build")
+
+    def _in_project(self, files: Iterable[Path]) -> list[Path]:
+        return [self._root / file.relative_to(SOURCES.parent) for file in files]
 
     def environment(self) -> dict[str, str | None]:
         """What chooses the card and the compiler, as far as that is known without probing."""
@@ -101,21 +140,17 @@ class Plan:
         )
         return {"host": socket.gethostname(), **{name: os.environ.get(name) for name in names}}
 
-    def room_job(self, targets: Iterable[str]) -> str:
-        needs = [Footprint(0, 0)]
-        for target in targets:
-            for name in self.workloads_of(target):
-                if not self.input_files(name):  # the size of a user's file is not known yet
-                    needs.append(find_workload(name).footprint(self.settings.sizes_of(name)))
-            if target == "speed":
-                needs.append(Footprint(*[2 * BYTES[self.settings.scale]] * 2))
+    def room_job(self, workloads: Iterable[str], library: bool) -> str:
+        needs = [Footprint(*[2 * BYTES[self.settings.scale] if library else 0] * 2)]
+        for name in workloads:
+            if not self.input_files(name):  # the size of a user's file is not known yet
+                needs.append(find_workload(name).footprint(self.settings.sizes_of(name)))
         return as_json(
-            target=self.target,
+            backend=self.settings.backend,
             pool=self.settings.pool,
             scale=self.settings.scale,
             pool_bytes=max(need.pool for need in needs),
             gpu_bytes=max(need.gpu for need in needs),
-            output=self.room,
         )
 
     def input_files(self, workload: str) -> list[Path]:
@@ -124,19 +159,30 @@ class Plan:
 
     def input_stamps(self, workload: str) -> list[tuple[str, int, int]]:
         """Not in `input:`, where Snakemake would take braces in a user's path for wildcards."""
-        stamps = []
-        for path in self.input_files(workload):
-            for file in sorted(path.iterdir()) if path.is_dir() else [path]:
-                stamps.append((file.name, file.stat().st_size, file.stat().st_mtime_ns))
-        return stamps
+        return [stamp for path in self.input_files(workload) for stamp in self._stamps(path)]
+
+    def users_data(self, workload: str) -> Path | None:
+        """Where the user's own input is prepared first. Each input has another name."""
+        if not (options := self.settings.options_of(workload)):
+            return None
+        key = _key(as_json(files=self.input_stamps(workload), **options))
+        return self.data(f".read-{workload}-{key}")
+
+    def read_job(self, workload: str) -> str:
+        return self._preparation(workload, output=self.users_data(workload))
 
     def prepare_job(self, workload: str) -> str:
+        return self._preparation(
+            workload, output=self.data(workload), read=self.users_data(workload)
+        )
+
+    def _preparation(self, workload: str, **files: Path | None) -> str:
         return as_json(
             workload=workload,
             sizes=self.settings.sizes_of(workload).model_dump(),
             seed=self.settings.seed,
             options=self.settings.options_of(workload),
-            output=self.data(workload),
+            **files,
         )
 
     def run_job(self, workload: str, mode: str) -> str:
@@ -168,6 +214,14 @@ class Plan:
             output=output,
             **more,
         )
+
+
+def _stamps(path: Path) -> list[tuple[str, int, int]]:
+    try:
+        files = sorted(filter(Path.is_file, [path, *path.glob("*")]))
+        return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    except OSError:
+        return []  # the job that reads it says what is wrong
 
 
 def _failures(cell: Path) -> int:

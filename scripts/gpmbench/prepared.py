@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gpmbench.errors import UserError
 from gpmbench.state import Arrays
 
 
@@ -19,4 +20,11 @@ def save(arrays: Arrays, directory: Path) -> None:
 
 
 def load(directory: Path) -> Arrays:
-    return {file.stem: np.load(file, mmap_mode="r") for file in directory.glob("*.npy")}
+    try:
+        files = (file for file in directory.iterdir() if file.suffix == ".npy")
+        return {file.stem: np.load(file, mmap_mode="r") for file in files}
+    except (OSError, EOFError, ValueError) as error:
+        raise UserError(
+            f"The prepared inputs in {directory} cannot be read ({error}).\n"
+            "Delete that directory, and the same command prepares them again."
+        ) from error

@@ -2,8 +2,8 @@
 
 import difflib
 import os
-import re
 import socket
+import stat
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -30,15 +30,13 @@ def _path(value: Any) -> Any:
 
 
 def _existing(path: Path) -> Path:
-    if not path.exists():
-        raise ValueError("there is no such file or directory")
+    try:
+        mode = path.stat().st_mode
+    except OSError as error:
+        raise ValueError(str(error.strerror).lower()) from None
+    if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+        raise ValueError("it is neither a regular file nor a directory")
     return path.resolve()
-
-
-def _plain(path: Path) -> Path:
-    if re.search("[{}]", str(path)):
-        raise ValueError("Snakemake would read its braces as wildcards")
-    return path
 
 
 Names = Annotated[list[str], BeforeValidator(_names), Field(min_length=1)]
@@ -50,13 +48,13 @@ class Settings(BaseModel, extra="forbid"):
     backend: Backend
     scale: Scale
     pool: Input
-    out: Annotated[Location, AfterValidator(_plain)]
+    out: Location
     workloads: Names
     modes: Names
     repeats: int = Field(ge=1, le=1000)
     seed: int = Field(ge=0, lt=1 << 64)
     time_limit: float = Field(gt=0, le=1e8)
-    replay: Annotated[Input, AfterValidator(_plain)] | None
+    replay: Input | None
     save_output: bool
     bfs_graph: Input | None
     bfs_source: int | None
@@ -129,14 +127,14 @@ def _chosen(what: str, names: list[str], known: Iterable[str]) -> list[str]:
     known = list(known)
     for name in names:
         if name not in (*known, ALL):
-            raise UserError(f"There is no {what} {name!r}. {_suggest(name, known)}")
+            raise UserError(f"There is no {what} {name!r}.{suggest(name, known)}")
     return [name for name in known if name in names or ALL in names]
 
 
-def _suggest(word: str, known: Iterable[str]) -> str:
+def suggest(word: str, known: Iterable[str]) -> str:
     known = list(known)
     close = difflib.get_close_matches(word.lower(), known, n=1)
-    return (f"Did you mean {close[0]}?" if close else "") + f"\nChoose from {', '.join(known)}."
+    return (f" Did you mean {close[0]}?" if close else "") + f"\nChoose from {', '.join(known)}."
 
 
 def _explain(error: ValidationError, fields: Iterable[str], prefix: str = "") -> UserError:
@@ -144,13 +142,16 @@ def _explain(error: ValidationError, fields: Iterable[str], prefix: str = "") ->
     parts = [str(part) for part in first["loc"] if "[" not in str(part)]
     key = prefix + ".".join(parts)
     if first["type"] == "extra_forbidden":
-        return UserError(f"There is no setting {key}. {_suggest(parts[-1], fields)}")
+        return UserError(f"There is no setting {key}.{suggest(parts[-1], fields)}")
     if first["type"] == "missing":
         return UserError(f"The setting {key} is missing. Add it to config.yaml.")
     cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     if key in ("backend", "scale"):
         choices = get_args(Backend if key == "backend" else Scale)
         cause = f"it should be one of {', '.join((AUTO, *choices))}"
-    return UserError(
-        f"{key}={first['input']} cannot be used: {cause}.\nconfig.yaml explains each setting."
-    )
+    way_out = "config.yaml explains each setting."
+    if first["type"] == "path_type":
+        way_out = "Give a path. One that --config would read as YAML can start with ./ instead."
+    elif first["type"] == "value_error" and not prefix:
+        way_out = f"Correct the path, or leave {key} unset."
+    return UserError(f"{key}={first['input']} cannot be used: {cause}.\n{way_out}")

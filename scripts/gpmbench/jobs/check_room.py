@@ -1,4 +1,4 @@
-"""Refuses sizes that this machine cannot hold, before anything is compiled or generated."""
+"""Refuses a run that this machine has no card, compiler or room for, before its first job."""
 
 import shutil
 from pathlib import Path
@@ -7,8 +7,9 @@ import psutil
 
 from gpmbench.errors import UserError
 from gpmbench.jobs.entry import execute
+from gpmbench.jobs.find_target import describe_target
 from gpmbench.nvml import nvml
-from gpmbench.results import Target
+from gpmbench.results import Backend
 from gpmbench.scratch import scratch
 
 HEADERS = 1 << 20
@@ -20,10 +21,8 @@ def amount(size: int) -> str:
     return f"{size / 2**30:.1f} GiB" if size >= 2**30 else f"{size / 2**20:.1f} MiB"
 
 
-def check_room(
-    target: Path, pool: Path, scale: str, pool_bytes: int, gpu_bytes: int, output: Path
-) -> None:
-    found = Target.read(target)
+def check_room(backend: Backend, pool: Path, scale: str, pool_bytes: int, gpu_bytes: int) -> None:
+    found = describe_target(backend)
     smaller = {"smoke": "Choose fewer workloads", "small": "Use scale=smoke"}.get(
         scale, "Use scale=small or scale=smoke"
     )
@@ -51,7 +50,6 @@ def check_room(
             f"The host has {amount(free)} of memory free, and scale={scale} needs "
             f"{amount(needed)}.\n{smaller}."
         )
-    output.touch()
 
 
 if __name__ == "__main__":

@@ -9,10 +9,9 @@ from libgpm._kernels import pycuda_driver
 from libgpm._toolchain import Toolchain
 
 
-def find_target(backend: Backend, output: Path) -> None:
+def describe_target(backend: Backend) -> Target:
     if backend == "emulated":
-        Target(gpu=None, compiler=Toolchain(None).version()).write(output)
-        return
+        return Target(gpu=None, compiler=Toolchain(None).version())
     card = pycuda_driver().Device(0)
     with nvml() as library:
         driver = library.nvmlSystemGetDriverVersion()
@@ -23,7 +22,11 @@ def find_target(backend: Backend, output: Path) -> None:
         driver=driver,
     )
     compiler = Toolchain(gpu.architecture).version()
-    Target(gpu=gpu, pci_address=card.pci_bus_id(), compiler=compiler).write(output)
+    return Target(gpu=gpu, pci_address=card.pci_bus_id(), compiler=compiler)
+
+
+def find_target(backend: Backend, output: Path) -> None:
+    describe_target(backend).write(output)
 
 
 if __name__ == "__main__":

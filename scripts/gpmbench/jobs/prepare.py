@@ -9,10 +9,17 @@ from gpmbench.workload import Problem, find_workload
 
 
 def prepare(
-    workload: str, sizes: dict[str, int], seed: int, options: dict[str, Any], output: Path
+    workload: str,
+    sizes: dict[str, int],
+    seed: int,
+    options: dict[str, Any],
+    output: Path,
+    read: Path | None = None,
 ) -> None:
+    """`read` holds what an earlier job prepared from the same arguments."""
     kind = find_workload(workload)
-    prepared.save(kind.prepare(Problem(kind.sizes_schema(**sizes), seed, options)), output)
+    problem = Problem(kind.sizes_schema(**sizes), seed, options)
+    prepared.save(prepared.load(read) if read else kind.prepare(problem), output)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Describes the machine, and proves that the device can pin a file in the pool."""
+"""Describes the machine and its pool."""
 
 import os
 import platform
@@ -8,12 +8,11 @@ from pathlib import Path
 
 import psutil
 
-from gpmbench.errors import UserError
 from gpmbench.jobs.entry import execute
 from gpmbench.provenance import commit
 from gpmbench.results import Machine, Target
 from gpmbench.scratch import scratch
-from libgpm import Code, Device, GpmError, Pool, Region
+from libgpm import Device, Pool
 
 PACKAGES = ("snakemake", "numpy", "scipy", "pandas", "seaborn")
 
@@ -27,16 +26,6 @@ def probe(target: Path, binding: Path, pool: Path, output: Path) -> None:
     found, device = Target.read(target), Device(binding)
     with scratch(pool) as directory:
         opened = Pool(device, directory)
-        try:
-            with Region.create(opened, "probe", 4096) as region:
-                region.pin()
-        except GpmError as error:
-            if error.code != Code.CANNOT_PIN:
-                raise
-            raise UserError(
-                f"The GPU cannot pin files in the pool {pool}; drivers refuse those on a disk.\n"
-                "Point pool= at a directory on tmpfs, such as /dev/shm."
-            ) from error
     packages = (*PACKAGES, "pycuda") if found.gpu else PACKAGES
     Machine(
         host=platform.node(),

@@ -1,6 +1,5 @@
 """Prints a target's table. It fails if a cell did, after the reports are safely written."""
 
-import os
 import shlex
 from pathlib import Path
 
@@ -12,12 +11,17 @@ from gpmbench.results import Machine
 RECORDED = Path(__file__).resolve().parents[3] / "results" / "reference"
 
 
+def real_name(path: Path) -> Path:
+    path = path.resolve()
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
 def show(target: str, machine: Path, reports: list[Path], output: Path) -> None:
     verified = (show_speed if target == "speed" else show_figure9)(machine, reports[0])
-    print("\nWritten:", *reports, sep="\n  ")
+    print("\nWritten:", *map(real_name, reports), sep="\n  ")
     if Machine.read(machine).backend == "emulated":
         for run in sorted(RECORDED.glob("*/machine.json")):
-            where = shlex.quote(os.path.relpath(run.parent))
+            where = shlex.quote(str(real_name(run.parent)))
             print(f"For a recorded GPU run:\n  snakemake {target} --config replay={where}")
     print(flush=True)
     if not verified:

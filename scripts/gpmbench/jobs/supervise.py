@@ -20,6 +20,7 @@ ADVICE = {
     Code.OUT_OF_DEVICE_MEMORY: "Use a smaller scale, or end other work on the GPU.",
     Code.NO_SPACE: "Use a smaller scale, or point pool= at a larger tmpfs.",
 }
+NO_MEMORY = "If the host ran out of memory, use a smaller scale."
 
 
 def supervise(
@@ -42,6 +43,7 @@ def supervise(
     def child(directory: Path) -> None:
         # The alarm ends the process even inside a kernel's wait, and with no parent left to do it.
         signal.setitimer(signal.ITIMER_REAL, limit)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
         try:
             cell = blank.model_copy(update={**vars(measure(directory)), "status": "ok"})
         except Exception as error:
@@ -53,13 +55,19 @@ def supervise(
     with scratch(Path(facts.pool)) as directory:
         process = multiprocessing.get_context("fork").Process(target=child, args=(directory,))
         process.start()
-        process.join()
+        try:
+            process.join()
+        finally:
+            process.kill()
     if process.exitcode == -signal.SIGALRM:
         reason = f"It ran past its limit of {limit:g} s. Raise time_limit, or use a smaller scale."
         failure(reason, "timeout").write(output)
     elif process.exitcode and process.exitcode < 0:
         cause = signal.strsignal(-process.exitcode)
-        failure(f"Its process ended with signal {-process.exitcode} ({cause}).").write(output)
+        hint = f" {NO_MEMORY}" if process.exitcode == -signal.SIGKILL else ""
+        failure(f"Its process ended with signal {-process.exitcode} ({cause}).{hint}").write(output)
+    elif not output.exists():
+        failure(f"Its process exited with status {process.exitcode} and no result.").write(output)
 
     cell = Cell.read(output)
     result = f"verified, {cell.timing.median:.3g} s" if cell.timing else cell.status
@@ -74,5 +82,9 @@ def describe(error: Exception) -> str:
         return f"{error}. {ADVICE[error.code]}"
     if isinstance(error, GpmError | UserError):
         return str(error)
+    if isinstance(error, MemoryError):
+        return f"An allocation failed. {NO_MEMORY}"
+    if isinstance(error, OSError):
+        return f"{error}. Check the room and the permissions there, or delete a damaged file."
     traceback.print_exception(error)  # a fault in our code
     return f"{type(error).__name__}: {error}"
