@@ -1,0 +1,57 @@
+"""Everything compiles for a real GPU with no warning. This needs nvcc, but no card."""
+
+import os
+import subprocess
+
+import pytest
+
+from gpmbench.jobs import build
+from gpmbench.results import Gpu, Target
+from libgpm import GpmError
+from libgpm._toolchain import SOURCES, Toolchain
+from pipeline.project import AWKWARD, ROOT
+
+STRICT = ("-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Werror")
+KERNELS = [
+    file
+    for directory in ("cuda/workloads", "cuda/benchmarks", "tests")
+    for file in sorted((ROOT / directory).rglob("*.cu"))
+]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def nvcc():
+    try:
+        return Toolchain("sm_90").compiler()
+    except GpmError:
+        if os.environ.get("GPM_REQUIRE_NVCC"):
+            raise
+        pytest.skip("nvcc is neither on PATH nor in CUDA_HOME")
+
+
+def test_the_binding(tmp_path):
+    Toolchain("sm_90", flags=STRICT).build_binding(tmp_path / "libgpm.so")
+
+
+@pytest.mark.parametrize("source", KERNELS, ids=lambda file: str(file.relative_to(ROOT)))
+def test_kernels(source, tmp_path):
+    Toolchain("sm_90", flags=STRICT).build_kernels(source, tmp_path / "kernels.cubin")
+
+
+def test_the_oldest_architecture(nvcc, tmp_path):
+    listed = subprocess.check_output([nvcc, "--list-gpu-code"], text=True).split()
+    oldest = min(listed, key=lambda name: int(name.removeprefix("sm_")))
+    toolchain = Toolchain(oldest, flags=(*STRICT, "-Wno-deprecated-gpu-targets"))
+    toolchain.build_kernels(SOURCES / "workloads/kvs.cu", tmp_path / "kvs.cubin")
+
+
+def test_paths_stay_text(tmp_path, monkeypatch):
+    checkout = tmp_path / AWKWARD
+    checkout.mkdir()
+    (checkout / "cuda").symlink_to(SOURCES)
+    monkeypatch.chdir(checkout)
+    monkeypatch.setattr(build, "SOURCES", checkout / "cuda")
+    gpu = Gpu(name="", architecture="sm_90", memory_bytes=0, driver="")
+    Target(gpu=gpu, compiler="").write(checkout / "target.json")
+    build.build(checkout / "target.json", checkout / "hs.cubin", "workloads/hs.cu")
+    assert {file.name for file in checkout.iterdir()} == {"cuda", "target.json", "hs.cubin"}

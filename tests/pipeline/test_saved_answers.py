@@ -1,0 +1,26 @@
+import gzip
+
+import numpy as np
+import pytest
+
+
+def test_bfs_saves_levels_by_ascending_id(project):
+    project.run("bfs", modes="gpm", bfs_source=20, save_output="true").succeeded()
+    assert np.load(project.out / "raw/bfs/gpm.npy").tolist() == [-1, 0, 1, -1]
+
+
+def test_public_inputs_give_their_known_answers(project, public_inputs):
+    graph, heat = project.home / "rome99.gr.gz", project.home / "temp.gz"
+    graph.write_bytes(gzip.compress((public_inputs / "graphs/rome99.gr").read_bytes()))
+    heat.write_bytes(gzip.compress((public_inputs / "hotspot/temp_64").read_bytes()))
+    hotspot = {"hs_temp": heat, "hs_power": public_inputs / "hotspot/power_64", "hs_steps": 100}
+    project.run(
+        "bfs", "hs", modes="gpm", save_output="true", bfs_graph=graph, bfs_source=1, **hotspot
+    ).succeeded()
+
+    levels = np.load(project.out / "raw/bfs/gpm.npy")
+    assert (levels.shape, levels.min(), levels.max(), levels.sum()) == ((3353,), 0, 47, 92781)
+    grid = np.load(project.out / "raw/hs/gpm.npy").astype(float)
+    assert grid.shape == (64, 64)
+    known = (321.37097, 342.02391, 323.66920)
+    assert (grid.min(), grid.max(), grid.mean()) == pytest.approx(known, abs=1e-3)
