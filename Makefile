@@ -6,7 +6,7 @@ VENV := .venv
 GPU := $(wildcard /dev/nvidiactl /dev/dxg)
 PIP := $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 READY := $(VENV)/.ready $(if $(GPU),$(VENV)/.ready-cuda)
-export PATH := $(PATH):$(or $(CUDA_HOME),/usr/local/cuda)/bin
+NVCC := $(or $(shell command -v nvcc),$(or $(CUDA_HOME),/usr/local/cuda)/bin/nvcc)
 
 .DEFAULT_GOAL := figure9
 .PHONY: setup test lint always
@@ -20,8 +20,8 @@ test: $(READY)
 lint: $(VENV)/.ready-lint
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
-	$(VENV)/bin/mypy
-	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" snakefmt --check Snakefile rules
+	$(VENV)/bin/python -m mypy
+	PATH="$$PWD/$(VENV)/bin:$$PATH" python -m snakefmt --check Snakefile rules
 	find cuda tests -name '*.cu' -o -name '*.cuh' -o -name '*.[ch]pp' \
 		| xargs $(VENV)/bin/clang-format --dry-run --Werror
 
@@ -32,10 +32,19 @@ $(VENV)/.ready: pyproject.toml constraints.txt
 	$(PIP) -e '.[test]'
 	@touch $@
 
+# PyCUDA builds from source. Its defaults want cuRAND and a development link to the driver, and take
+# the directory above nvcc for the toolkit, which is wrong for a link or a wrapper.
+CUDA_INCLUDE = $(shell $(NVCC) --dryrun -E -x cu /dev/null 2>&1 | sed -n 's/.* INCLUDES="-I\([^"]*\)".*/\1/p')
+DRIVER = $(dir $(shell /sbin/ldconfig -p | sed -n 's/.*libcuda.so.1 .*64.* => //p' | head -1))
+PYCUDA_OPTIONS := --conf:CUDA_ENABLE_CURAND=False --conf:CUDADRV_LIBNAME=[\':libcuda.so.1\']
+
 # Without PyCUDA the emulator still works, and a run on the GPU says what is missing.
 $(VENV)/.ready-cuda: $(VENV)/.ready
-	@$(PIP) pycuda && touch $@ || echo "PyCUDA did not build. It needs the CUDA toolkit, with" \
-		"nvcc on PATH. Until then, use CONFIG=backend=emulated."
+	@test -x $(NVCC) && echo "Building PyCUDA, which takes a few minutes." \
+		&& CPATH="$(CUDA_INCLUDE):$$CPATH" LIBRARY_PATH="$(DRIVER):$$LIBRARY_PATH" \
+		$(PIP) pycuda --config-settings="--global-option=$(PYCUDA_OPTIONS)" && touch $@ \
+		|| echo "PyCUDA was not built. It needs Python's headers and the CUDA toolkit, on PATH" \
+		"or in CUDA_HOME. Until then, use CONFIG=backend=emulated."
 
 $(VENV)/.ready-lint: $(VENV)/.ready
 	$(PIP) -e '.[lint]'
@@ -44,4 +53,4 @@ $(VENV)/.ready-lint: $(VENV)/.ready
 Makefile pyproject.toml constraints.txt always: ;
 
 %: $(READY) always
-	@$(VENV)/bin/snakemake $@ $(if $(CONFIG),--config $(CONFIG))
+	@$(VENV)/bin/python -m snakemake $@ $(if $(CONFIG),--config $(CONFIG))
