@@ -161,6 +161,10 @@ class Plan:
         """Not in `input:`, where Snakemake would take braces in a user's path for wildcards."""
         return [stamp for path in self.input_files(workload) for stamp in self._stamps(path)]
 
+    def kernels_job(self, source: str) -> str:
+        kernels = self.kernel_source(source).relative_to(SOURCES)
+        return as_json(target=self.target, kernels=kernels, output=self.kernels(source))
+
     def users_data(self, workload: str) -> Path | None:
         """Where the user's own input is prepared first. Each input has another name."""
         if not (options := self.settings.options_of(workload)):
