@@ -4,7 +4,7 @@
 
 #include "binding/guard.cuh"
 #include "gpm/redo_log.cuh"
-#include "gpm/undo.cuh"
+#include "gpm/undo_mirrored.cuh"
 
 /// Calls `body` with a value of an element type of that size.
 template <class Body>
@@ -91,6 +91,14 @@ int gpmc_undo_commit(gpm::Region* region, gpm::Log* log, u64 element_size, u64 t
 int gpmc_undo_roll_back(gpm::Region* region, gpm::Log* log, u64 element_size, u64* undone) {
   return with_element(element_size, [&](auto element) {
     *undone = gpm::roll_back<decltype(element)>(*region, *log);
+  });
+}
+
+int gpmc_undo_roll_back_mirrored(gpm::Region* region, gpm::Log* log, u64 element_size, void* mirror,
+                                 u64 size, u64* undone) {
+  return with_element(element_size, [&](auto element) {
+    using T = decltype(element);
+    *undone = gpm::roll_back(*region, *log, static_cast<T*>(mirror), size / sizeof(T));
   });
 }
 

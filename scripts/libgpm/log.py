@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from libgpm._abi import Handle, Owner
+from libgpm.device import DeviceArray
 from libgpm.errors import Code, GpmError
 from libgpm.pool import Pool, Region
 
@@ -86,9 +87,15 @@ class UndoArray:
         """As `Log.commit`, but an aborted transaction is rolled back before this raises."""
         self._log._abi.call("undo_commit", *self._subject(), tag)
 
-    def roll_back(self) -> int:
-        """Returns to the last commit, and waits. Returns the number of writes undone."""
-        return self._log._abi.get("undo_roll_back", *self._subject())
+    def roll_back(self, mirror: DeviceArray | None = None) -> int:
+        """Returns to the last commit, and waits. Returns the number of writes undone.
+
+        Given a copy of the region as it now is, this undoes both, and is faster.
+        """
+        if mirror is None:
+            return self._log._abi.get("undo_roll_back", *self._subject())
+        copy = (mirror.address, mirror.nbytes)
+        return self._log._abi.get("undo_roll_back_mirrored", *self._subject(), *copy)
 
     def _subject(self) -> tuple[int, int, int]:
         return self._region._handle, self._log._handle, self._element_size
