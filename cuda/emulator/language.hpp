@@ -23,7 +23,7 @@ struct Index {
 };
 extern Index thread_index, block_index, block_size, grid_size;
 
-void yield();
+void sleep();
 void sync_block();
 
 struct Exchanged {
@@ -79,7 +79,7 @@ inline void __syncthreads() { emulator::sync_block(); }
 inline void __syncwarp(unsigned mask = ~0u) { emulator::sync_warp(mask, 0, 0, true); }
 inline void __threadfence() { emulator::device_fence(); }
 inline void __threadfence_system() { emulator::system_fence(); }
-inline void __nanosleep(unsigned) { emulator::yield(); }
+inline void __nanosleep(unsigned) { emulator::sleep(); }
 
 template <class T>
 T __shfl_sync(unsigned mask, T value, int source) {

@@ -44,16 +44,24 @@ unsigned live_count;
 void* host;
 const std::function<void()>* kernel;
 std::uint64_t schedule = 1;
+bool favours_recent;
 
 unsigned random_below(unsigned bound) {
   schedule = schedule * 6364136223846793005ull + 1442695040888963407ull;
   return (schedule >> 32) * bound >> 32;
 }
 
-/// Continues with any ready thread, or with the host if there is none.
+/// Even odds keep all warps nearly in step. So half of the blocks favour the threads that ran last,
+/// and in those one warp may end before another has begun.
+unsigned choose_ready() {
+  if (!favours_recent || random_below(64) == 0) return random_below(ready_count);
+  return ready_count - 1 - random_below(std::min(ready_count, 4u));
+}
+
+/// Continues with a ready thread, or with the host if there is none.
 void switch_from(void** current) {
   if (ready_count == 0) return emulator_switch(current, host);
-  unsigned& chosen = ready[random_below(ready_count)];
+  unsigned& chosen = ready[choose_ready()];
   thread_index.x = chosen;
   chosen = ready[--ready_count];
   void** const next = &threads[thread_index.x].resume_at;
@@ -61,6 +69,11 @@ void switch_from(void** current) {
 }
 
 void suspend() { switch_from(&threads[thread_index.x].resume_at); }
+
+void yield() {
+  ready[ready_count++] = thread_index.x;
+  suspend();
+}
 
 void release_barrier_if_complete() {
   if (at_barrier_count != live_count) return;
@@ -114,6 +127,8 @@ void run_block() {
   live_count = ready_count = block_size.x;
   at_barrier_count = 0;
   std::iota(ready, ready + ready_count, 0u);
+  std::rotate(ready, ready + random_below(ready_count) / 32 * 32, ready + ready_count);
+  favours_recent = random_below(2) == 0;
   for (unsigned first = 0; first < block_size.x; first += 32) {
     warps[first / 32].live = ~0u >> (32 - std::min(32u, block_size.x - first));
     warps[first / 32].waiting = 0;
@@ -151,9 +166,9 @@ void run_grid(unsigned blocks, unsigned block_threads, const std::function<void(
   ordering::kernel_end();
 }
 
-void yield() {
-  ready[ready_count++] = thread_index.x;
-  suspend();
+void sleep() {
+  favours_recent = false;  // it is waiting for another thread
+  yield();
 }
 
 void sync_block() {
