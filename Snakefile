@@ -11,6 +11,7 @@ min_version("9.0")
 SCRIPTS = str(Path(workflow.basedir) / "scripts")
 sys.path.insert(0, SCRIPTS)
 
+from gpmbench.crash.mutants import MUTANTS
 from gpmbench.lifecycle import Run, explain_failure, plain_errors
 from gpmbench.plan import BENCHMARKS, LIBRARY_KERNELS, Plan, as_json
 from gpmbench.sources import fingerprint
@@ -39,6 +40,7 @@ if not SETTINGS.replay:
     include: "rules/machine.smk"
     include: "rules/build.smk"
     include: "rules/run.smk"
+    include: "rules/recovery.smk"
 
 
 workflow.default_target = "figure9"

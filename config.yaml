@@ -21,6 +21,11 @@ modes: all # cap-fs, cap-mm, cap-tuned, gpm
 repeats: 3
 seed: 1
 
+# For `crashtest`: distinct power-loss images of each workload in each mode (the library's own
+# subjects get four times as many), and processes killed for each workload.
+crash_images: 2500
+crash_kills: 21
+
 # Seconds that one cell may take, all its samples and checks included.
 time_limit: 1800
 

@@ -12,7 +12,7 @@ def needed_by(target):
     return PLAN.reports(target) + ([] if SETTINGS.replay else [PLAN.cudnn])
 
 
-for target in ["figure9", "speed", *SETTINGS.sizes]:
+for target in ["figure9", "speed", "table5", "crashtest", *SETTINGS.sizes]:
 
     rule:
         name:

@@ -14,7 +14,7 @@ def mix(words: NDArray[Any]) -> NDArray[Any]:
     """`gpm::detail::mix` of 64-bit words: a bijection that maps only 0 to 0."""
     words = (words ^ (words >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     words = (words ^ (words >> 27)) * np.uint64(0x94D049BB133111EB)
-    return words ^ (words >> 31)
+    return np.asarray(words ^ (words >> 31))
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class _Sequence:
 
     def words(self, indices: NDArray[Any]) -> NDArray[np.uint32]:
         counters = np.uint64(self.key) + indices.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-        return (mix(counters) >> 32).astype(np.uint32)
+        return np.asarray(mix(counters) >> 32, np.uint32)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from gpmbench.benchmarks import BENCHMARKS, BYTES
+from gpmbench.crash import schedule
+from gpmbench.crash.kill import HOOK
+from gpmbench.crash.subjects import LIBRARY, find_subject
 from gpmbench.errors import UserError
 from gpmbench.results import Cell, Machine
 from gpmbench.settings import load_settings
@@ -102,13 +105,26 @@ class Plan:
         if target in self.settings.sizes:
             return [target]
         chosen = self.settings.workloads
+        if target == "table5":  # as in the paper: a native workload has nothing to undo or restore
+            return [name for name in chosen if find_workload(name).kind != "native"]
         return [name for name in chosen if target != "speed" or name in SPEED_WORKLOADS]
 
-    def cells(self, target: str) -> list[Path]:
-        modes = ["gpm"] if target == "speed" else self.settings.modes
-        cells = [self.cell(name, mode) for name in self.workloads_of(target) for mode in modes]
+    def _wanted(self, target: str) -> list[Path]:
+        if target == "crashtest":
+            return [self.cell(target, test) for test in schedule.tests(self.settings)]
+        workloads = self.workloads_of(target)
+        if target == "table5":
+            return [self.cell(target, name) for name in workloads]
         if target == "speed":
-            cells += [self.cell("speed", name) for name in BENCHMARKS]
+            library = [self.cell(target, name) for name in BENCHMARKS]
+            return [self.cell(name, "gpm") for name in workloads] + library
+        return [self.cell(name, mode) for name in workloads for mode in self.settings.modes]
+
+    def cells(self, target: str) -> list[Path]:
+        if not (cells := self._wanted(target)):
+            raise UserError(
+                f"{target} has nothing to run for these workloads and modes.\nChoose more of them."
+            )
         if self.settings.replay and not (cells := [cell for cell in cells if cell.exists()]):
             raise UserError(
                 f"{self.settings.replay} has no results for {target} with these settings.\n"
@@ -129,6 +145,11 @@ class Plan:
 
     def kernel_code(self, source: str) -> list[Path]:
         return self._in_project(cuda_sources(self.kernel_source(source))) + self.code("build")
+
+    def crash_code(self, subject: str) -> list[Path]:
+        kernels = cuda_sources(find_subject(subject, "gpm").kernels, HOOK)
+        python = self.code("crash", None if subject in LIBRARY else subject)
+        return self._in_project(binding_sources(emulated=True) + kernels) + python
 
     def _in_project(self, files: Iterable[Path]) -> list[Path]:
         return [self._root / file.relative_to(SOURCES.parent) for file in files]
@@ -190,15 +211,49 @@ class Plan:
         )
 
     def run_job(self, workload: str, mode: str) -> str:
+        output = self.cell(workload, mode)
+        return self._workload_job(output, workload, mode, save_output=self.settings.save_output)
+
+    def recovery_job(self, workload: str) -> str:
+        return self._workload_job(self.cell("table5", workload), workload, "gpm")
+
+    def _workload_job(self, output: Path, workload: str, mode: str, **more: Any) -> str:
         files = ", ".join(path.name for path in self.input_files(workload))
         sizes = self.settings.sizes_of(workload).model_dump()
         return self._timed_job(
-            self.cell(workload, mode),
+            output,
             {"workload": workload, "mode": mode, "sizes": sizes, "input": files},
             options=self.settings.options_of(workload),
-            save_output=self.settings.save_output,
             kernels=self.kernels_of(workload),
             data=self.data(workload),
+            **more,
+        )
+
+    def power_loss_job(self, subject: str, mode: str) -> str:
+        count = schedule.images(self.settings, subject, mode)
+        return self._crash_job("power-loss", {"subject": subject, "mode": mode}, count=count)
+
+    def kill_job(self, subject: str, mode: str) -> str:
+        return self._crash_job(
+            "kill",
+            {"subject": subject, "mode": mode},
+            sizes=self.settings.sizes_of(subject, "smoke").model_dump(),
+            count=schedule.kills(self.settings, mode),
+            target=self.target,
+        )
+
+    def mutant_job(self, name: str) -> str:
+        return self._crash_job("mutants", {"name": name})
+
+    def _crash_job(self, method: str, names: dict[str, str], **more: Any) -> str:
+        return as_json(
+            method=method,
+            seed=self.settings.seed,
+            builds=self.out / "build" / "crash",
+            pool=self.settings.pool,
+            output=self.cell("crashtest", "/".join([method, *names.values()])),
+            **names,
+            **more,
         )
 
     def benchmark_job(self, name: str) -> str:

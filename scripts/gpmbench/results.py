@@ -119,3 +119,5 @@ class Cell(Record):
     item_unit: str = ""
     digest: str = ""
     """Of the whole answer as read back from the pool. A workload's modes must agree on it."""
+    phases: dict[str, Timing] = {}
+    """In `raw/table5/WORKLOAD.json`, whose `timing` is the recovery's: the other times."""

@@ -53,6 +53,8 @@ class Settings(BaseModel, extra="forbid"):
     modes: Names
     repeats: int = Field(ge=1, le=1000)
     seed: int = Field(ge=0, lt=1 << 64)
+    crash_images: int = Field(ge=1, le=10**7)
+    crash_kills: int = Field(ge=2, le=10**5)
     time_limit: float = Field(gt=0, le=1e8)
     replay: Input | None
     save_output: bool
@@ -66,8 +68,9 @@ class Settings(BaseModel, extra="forbid"):
     cfd_mesh: Input | None
     sizes: dict[str, dict[Scale, dict[str, Any]]]
 
-    def sizes_of(self, workload: str) -> Sizes:
-        where = f"sizes.{workload}.{self.scale}"
+    def sizes_of(self, workload: str, scale: Scale | None = None) -> Sizes:
+        scale = scale or self.scale
+        where = f"sizes.{workload}.{scale}"
         try:
             schema = find_workload(workload).sizes_schema
         except ModuleNotFoundError as error:
@@ -78,7 +81,7 @@ class Settings(BaseModel, extra="forbid"):
                 "Correct the name, or add the module."
             ) from None
         try:
-            return schema(**self.sizes[workload].get(self.scale, {}))
+            return schema(**self.sizes[workload].get(scale, {}))
         except ValidationError as error:
             raise _explain(error, schema.model_fields, f"{where}.") from None
 

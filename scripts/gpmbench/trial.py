@@ -1,11 +1,12 @@
 """One workload in one mode: run, read back, verify, repeat."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from gpmbench.errors import WrongAnswer
 from gpmbench.modes.store import Store
 from gpmbench.results import Timing
+from gpmbench.state import Appends
 from gpmbench.timing import Stopwatch, measure
 from gpmbench.verify import digest
 from gpmbench.workload import Answer, Workload
@@ -18,6 +19,7 @@ class Outcome:
     items: int
     item_unit: str
     digest: str = ""
+    phases: dict[str, Timing] = field(default_factory=dict)
 
 
 def run_once(workload: Workload[Any], store: Store, clock: Stopwatch) -> Answer:
@@ -28,6 +30,22 @@ def run_once(workload: Workload[Any], store: Store, clock: Stopwatch) -> Answer:
         workload.run(store, clock)
         store.finish()
     return workload.verify(store.saved())
+
+
+def resume(workload: Workload[Any], store: Store, clock: Stopwatch) -> int:
+    """Recovers from the pool alone, or starts afresh. Returns the mark to run from."""
+    mark = store.recover(clock)
+    begin_at(workload, store, mark)
+    return mark
+
+
+def begin_at(workload: Workload[Any], store: Store, mark: int) -> None:
+    """Supplies the initial state if recovery found no commit."""
+    if mark == 0:
+        # An appending workload has no initial state, and done marks may vouch for part of step 1.
+        if not isinstance(workload.state.protocol, Appends):
+            workload.reset()
+        store.start()
 
 
 def run_trial(workload: Workload[Any], store: Store, repeats: int) -> Outcome:

@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from gpmbench import workloads
 from gpmbench.modes.store import Store
 from gpmbench.results import Kind
 from gpmbench.state import Arrays, Saved, State
@@ -49,6 +51,8 @@ class Workload(ABC, Generic[S]):
     sizes_schema: ClassVar[type[Sizes]]
     settings: ClassVar[tuple[str, ...]] = ()
     item_unit: ClassVar[str]
+    crash_sizes: ClassVar[dict[str, int]]
+    """So small that a run takes milliseconds in the emulator, but has several steps and blocks."""
 
     state: State
     final_mark: int
@@ -78,7 +82,7 @@ class Workload(ABC, Generic[S]):
 
     @abstractmethod
     def run(self, store: Store, clock: Stopwatch, start: int = 0) -> None:
-        """Does the steps after mark `start`: 0 after `reset`, or what `store.recover` returned.
+        """Does the steps after mark `start`: 0 after `reset`, or what `trial.resume` returned.
 
         The state's arrays and the inputs are all that it may rely on.
         """
@@ -97,6 +101,10 @@ class Workload(ABC, Generic[S]):
         require_no_poison(answer)
         self.check(answer)
         return answer
+
+
+def workload_names() -> list[str]:
+    return [module.name for module in iter_modules(workloads.__path__)]
 
 
 def find_workload(name: str) -> type[Workload[Any]]:

@@ -1,10 +1,12 @@
 """Compiles the binding and kernel files: with nvcc for a GPU, or for the emulator."""
 
 import os
+import re
 import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from libgpm.errors import Code, GpmError
 
@@ -61,7 +63,14 @@ class Toolchain:
             target = [f"-arch={self.architecture}", "-lineinfo"]
         includes = [f"-I{directory}" for directory in self.include_directories()]
         options = ["-std=c++17", "-O2", *target, *flags, *self.flags, *includes]
-        self._run([*options, *map(str, files), "-o", str(output)])
+        arguments = [*options, *map(str, files)]
+        # nvcc hands paths to a shell, which runs a $(...) in them, and g++ trips over a quote.
+        with TemporaryDirectory() as temporary:
+            if re.search(r"[^\w/.+-]", str(self.sources), re.ASCII):
+                copy = shutil.copytree(self.sources, f"{temporary}/cuda")
+                arguments = [word.replace(str(self.sources), copy) for word in arguments]
+            self._run([*arguments, "-o", f"{temporary}/built"])
+            shutil.move(f"{temporary}/built", output)
 
     def _run(self, arguments: list[str]) -> str:
         command = [self.compiler(), *arguments]

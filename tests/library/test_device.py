@@ -40,7 +40,7 @@ def test_the_two_bindings_stay_apart_in_one_process(emulated, order):
             except Exception as error:
                 print(str(error).split(" failed")[0])
     """
-    native = emulated._build(
+    native = emulated.builds.build(
         "binding-any-gpu", binding_sources(False), Toolchain("sm_90").build_binding
     )
     command = [sys.executable, "-c", program, *[emulated.binding, native][::order]]

@@ -1,12 +1,10 @@
-"""A device with its compiled kernels. Builds are kept in build/tests, named by their sources."""
+"""A device with its compiled kernels."""
 
-import fcntl
 from functools import cache
 from pathlib import Path
 
-from gpmbench.atomic import replacing
+from gpmbench.builds import Builds
 from gpmbench.modes import open_store
-from gpmbench.sources import binding_sources, cuda_sources, fingerprint
 from gpmbench.timing import Stopwatch
 from gpmbench.trial import run_once
 from gpmbench.workload import Problem, find_workload
@@ -15,6 +13,7 @@ from libgpm._kernels import Module, pycuda_driver
 from libgpm._toolchain import SOURCES, Toolchain
 
 ROOT = Path(__file__).resolve().parents[2]
+BUILDS = ROOT / "build" / "cache"
 
 
 class Rig:
@@ -29,29 +28,15 @@ class Rig:
         if backend == "cuda":
             architecture = "sm_{}{}".format(*pycuda_driver().Device(0).compute_capability())
         self.toolchain = Toolchain(architecture)
-        sources = binding_sources(backend == "emulated")
-        self.binding = self._build("binding", sources, self.toolchain.build_binding)
+        self.builds = Builds(self.toolchain, BUILDS)
+        self.binding = self.builds.binding()
         self.device = Device(self.binding)
         self._modules = {}
 
-    def _build(self, name, sources, build):
-        stamp = fingerprint([*sources, ROOT / "scripts/libgpm/_toolchain.py"])
-        path = ROOT / "build/tests" / f"{name}-{self.toolchain.architecture or 'emulated'}-{stamp}"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.with_name(f"{name}.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not path.exists():
-                with replacing(path) as draft:
-                    build(draft)
-        return path
-
     def kernels(self, source):
-        path = self._build(
-            source.stem, cuda_sources(source), lambda to: self.toolchain.build_kernels(source, to)
-        )
-        if path not in self._modules:
-            self._modules[path] = Module(self.device, path)
-        return self._modules[path]
+        if source not in self._modules:
+            self._modules[source] = Module(self.device, self.builds.kernels(source))
+        return self._modules[source]
 
     def workload(self, name, sizes, *, seed=1, source=None, **options):
         kind = find_workload(name)

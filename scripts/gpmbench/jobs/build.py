@@ -1,9 +1,6 @@
 """Compiles the binding, or one file of kernels."""
 
-import re
-import shutil
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from gpmbench.atomic import replacing
 from gpmbench.jobs.entry import execute
@@ -13,17 +10,12 @@ from libgpm._toolchain import SOURCES, Toolchain
 
 def build(target: Path, output: Path, kernels: Path | None = None) -> None:
     """`kernels` is relative to cuda/."""
-    with replacing(output) as draft, TemporaryDirectory() as temporary:
-        # nvcc hands paths to a shell, which runs a $(...) in them, and g++ trips over a quote.
-        sources, built = SOURCES, Path(temporary, output.name)
-        if re.search(r"[^\w/.+-]", str(SOURCES), re.ASCII):
-            sources = shutil.copytree(SOURCES, Path(temporary, "cuda"))
-        toolchain = Toolchain(Target.read(target).architecture, sources)
+    toolchain = Toolchain(Target.read(target).architecture)
+    with replacing(output) as draft:
         if kernels is None:
-            toolchain.build_binding(built)
+            toolchain.build_binding(draft)
         else:
-            toolchain.build_kernels(sources / kernels, built)
-        shutil.move(built, draft)
+            toolchain.build_kernels(SOURCES / kernels, draft)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from gpmbench import parallel
 from gpmbench.modes.store import POISON, Store
 from gpmbench.state import Saved, Span, State
+from gpmbench.timing import Stopwatch
 from libgpm import CheckpointGroup, Device, Pool
 
 
@@ -29,7 +30,7 @@ class KernelCheckpoints(Store):
     ) -> None:
         self.counted += self.group.save(mark, dma=self.dma)
 
-    def recover(self) -> int:
+    def recover(self, clock: Stopwatch) -> int:
         return self.group.restore() if self.group.checkpoints() else 0
 
     def saved(self) -> Saved:

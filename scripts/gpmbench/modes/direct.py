@@ -7,6 +7,7 @@ import numpy as np
 from gpmbench.modes.mirror import Mirror
 from gpmbench.modes.store import MARK_BYTES
 from gpmbench.state import Overwrites, Span, State
+from gpmbench.timing import Stopwatch
 from libgpm import Device, Log, Pool, UndoArray
 
 
@@ -39,23 +40,40 @@ class KernelAppends(Mirror):
 
 
 class UndoLogged(Mirror):
-    """Transactions under the hierarchical log. The log's tag is the mark."""
+    """Transactions under an undo log, whose tag is the mark.
+
+    It is the hierarchical log, or with `partitions` the conventional one.
+    """
 
     policy = "direct"
 
-    def __init__(self, device: Device, pool: Pool, state: State) -> None:
+    def __init__(
+        self,
+        device: Device,
+        pool: Pool,
+        state: State,
+        *,
+        partitions: int | None = None,
+        through_mirror: bool = True,
+    ) -> None:
         super().__init__(device, pool, state)
         self.region.pin()
         assert isinstance(state.protocol, Overwrites)
         (array,) = state.arrays.values()
+        self.mirror = array if through_mirror else None
         self.element_size = array.dtype.itemsize
+        launch = (state.protocol.blocks, state.protocol.threads)
+        threads = launch[0] * -(-launch[1] // 32) * 32
+        room = -(-state.protocol.changes // (launch[0] * launch[1])) * change_bytes(
+            self.element_size
+        )
         if "undo" in pool:
             self.log = Log.open(pool, "undo")
-        else:
-            launch = (state.protocol.blocks, state.protocol.threads)
-            each = -(-state.protocol.changes // (launch[0] * launch[1]))
-            room = each * change_bytes(self.element_size)
+        elif partitions is None:
             self.log = Log.create_hierarchical(pool, "undo", *launch, room)
+        else:
+            sharing = -(-threads // partitions)
+            self.log = Log.create_conventional(pool, "undo", partitions, sharing * room)
         self.array = UndoArray(self.region, self.log, self.element_size)
         self.rewritten = device.zeros(1, np.uint64)
 
@@ -79,6 +97,10 @@ class UndoLogged(Mirror):
     def mark(self) -> int:
         return self.log.tag
 
-    def recover(self) -> int:
-        self.array.roll_back()
-        return super().recover()
+    def recover(self, clock: Stopwatch) -> int:
+        if self.mirror is None:
+            self.array.roll_back()
+            return super().recover(clock)
+        mark = super().recover(clock)
+        self.array.roll_back(self.mirror)
+        return mark

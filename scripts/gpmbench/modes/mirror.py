@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from gpmbench import parallel
 from gpmbench.modes.store import POISON, Store
 from gpmbench.state import Appends, Overwrites, Saved, Span, State
+from gpmbench.timing import Stopwatch
 from libgpm import Device, Pool, Region
 
 ALIGNMENT = 256
@@ -65,16 +66,11 @@ class Mirror(Store):
     def mark(self) -> int:
         return self.region.mark
 
-    def load(self) -> None:
-        for target, offset, size in self.everything():
-            self.device.stream.copy(target, self.host_address + offset, size)
-        self.device.stream.wait()
-
-    def recover(self) -> int:
+    def recover(self, clock: Stopwatch) -> int:
         self.finish()
-        # Done marks can vouch for part of a first step.
-        if self.mark() or isinstance(self.state.protocol, Appends):
-            self.load()
+        with clock.paused():
+            for target, offset, size in self.everything():
+                self.device.stream.copy(target, self.host_address + offset, size)
         return self.mark()
 
     def saved(self) -> Saved:

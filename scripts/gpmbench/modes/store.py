@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from gpmbench.state import Saved, Span, State
+from gpmbench.timing import Stopwatch
 from libgpm import Device, Pool
 
 POISON = 0xFF
@@ -17,6 +18,9 @@ class Store(ABC):
 
     policy = "volatile"
     """The suffix of the kernels to launch."""
+
+    in_flight: int | None = None
+    """A commit that will not be durable even when the default stream has been waited for."""
 
     def __init__(self, device: Device, pool: Pool, state: State) -> None:
         self.device = device
@@ -55,8 +59,8 @@ class Store(ABC):
 
         An appending step gives its `spans`, and an overwriting one its number of `changes`.
         `settled` says that its kernels have ended, so later ones need not be waited for.
-        An appending step may still be on its way until the next `commit` or `finish` returns,
-        and its spans must not change until then. Other steps are durable when this returns.
+        An appending step is durable after `finish`, and its spans must not change until the next
+        `commit` has returned. Other steps are durable when this returns.
         """
 
     def finish(self) -> None:
@@ -64,8 +68,11 @@ class Store(ABC):
         self.device.stream.wait()
 
     @abstractmethod
-    def recover(self) -> int:
-        """Brings the pool and the arrays to the last commit. Returns its mark, or 0 if none."""
+    def recover(self, clock: Stopwatch) -> int:
+        """Brings the pool and the arrays to the last commit. Returns its mark, or 0 if none.
+
+        The clock is paused while a copy that is only a cache of the pool is reloaded.
+        """
 
     @abstractmethod
     def saved(self) -> Saved:

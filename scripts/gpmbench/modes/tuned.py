@@ -19,7 +19,6 @@ class DmaAppends(Mirror):
         super().__init__(device, pool, state)
         self.region.pin()
         self.copier = device.new_stream()
-        self.in_flight: int | None = None
 
     def commit(
         self, mark: int, spans: Sequence[Span] = (), *, changes: int = 0, settled: bool = False

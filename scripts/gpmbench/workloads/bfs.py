@@ -29,6 +29,7 @@ class Bfs(Workload[BfsSizes]):
     kind = "native"
     source = "bfs"
     sizes_schema = BfsSizes
+    crash_sizes = {"vertices": 300}
     settings = ("bfs_graph", "bfs_source")
     item_unit = "levels"
 

@@ -33,6 +33,7 @@ class BlackScholes(Checkpointing[BlkSizes]):
     label = "BLK"
     source = "blk"
     sizes_schema = BlkSizes
+    crash_sizes = {"options": 99, "rounds": 3, "interval": 1}
 
     @classmethod
     def footprint(cls, sizes: BlkSizes) -> Footprint:

@@ -45,6 +45,7 @@ class Euler(Checkpointing[CfdSizes]):
     label = "CFD"
     source = "cfd"
     sizes_schema = CfdSizes
+    crash_sizes = {"cells": 48, "steps": 6, "interval": 2}
     settings = ("cfd_mesh",)
 
     @classmethod

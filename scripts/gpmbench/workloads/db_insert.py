@@ -31,6 +31,7 @@ class Insert(Workload[InsertSizes]):
     kind = "transactional"
     source = "db_insert"
     sizes_schema = InsertSizes
+    crash_sizes = {"rows": 1040, "transactions": 3}
     item_unit = "rows"
 
     @classmethod

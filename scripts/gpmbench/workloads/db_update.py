@@ -38,6 +38,7 @@ class Update(Workload[UpdateSizes]):
     kind = "transactional"
     source = "db_update"
     sizes_schema = UpdateSizes
+    crash_sizes = {"rows": 6000, "transactions": 3}
     item_unit = "rows"
 
     @classmethod

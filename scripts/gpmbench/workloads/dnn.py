@@ -86,6 +86,7 @@ class LeNet(Checkpointing[DnnSizes]):
     label = "DNN"
     source = "dnn"
     sizes_schema = DnnSizes
+    crash_sizes = {"steps": 3, "interval": 1, "batch": 2, "conv1": 2, "conv2": 2, "hidden": 8}
     settings = ("dnn_data",)
 
     @classmethod

@@ -1,8 +1,10 @@
 """HS: Rodinia's Hotspot, the temperature of a chip. A round is one step."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +17,7 @@ from gpmbench.references.patches import neighbours, patches
 from gpmbench.state import Arrays
 from gpmbench.verify import require_close
 from gpmbench.workload import Answer, Footprint, Problem, Sizes
-from libgpm import Device
+from libgpm import Device, DeviceArray
 from libgpm._kernels import Module
 
 THICKNESS, CONDUCTIVITY, SPECIFIC_HEAT, AMBIENT = 0.0005, 100.0, 1.75e6, 80.0
@@ -48,9 +50,10 @@ class Cell:
         )
 
 
-def generators(seed: int, side: int) -> list[Uniform]:
-    """Temperature, and power at up to 0.25 W a square millimetre."""
-    return [Uniform(seed, 0, 320, 345), Uniform(seed, 1, 0, 64 / min(side, 1024) ** 2)]
+def generators(seed: int, side: int) -> dict[str, Uniform]:
+    """The power is up to 0.25 W a square millimetre."""
+    most = 64 / min(side, 1024) ** 2
+    return {"temperature": Uniform(seed, 0, 320, 345), "power": Uniform(seed, 1, 0, most)}
 
 
 def evolve(
@@ -67,6 +70,7 @@ class Hotspot(Checkpointing[HsSizes]):
     label = "HS"
     source = "hs"
     sizes_schema = HsSizes
+    crash_sizes = {"side": 15, "steps": 9, "interval": 3}
     settings = ("hs_temp", "hs_power", "hs_steps")
 
     @classmethod
@@ -83,8 +87,9 @@ class Hotspot(Checkpointing[HsSizes]):
             files = (Path(problem.options[key]) for key in ("hs_temp", "hs_power"))
             given = dict(zip(("temperature", "power"), read_hotspot(*files), strict=True))
             side = len(given["power"])
-        sources = [grid.take for grid in given.values()] or [
-            generator.at for generator in generators(problem.seed, side)
+        sources: list[Callable[[NDArray[Any]], NDArray[Any]]] = [
+            given[name].take if given else generator.at
+            for name, generator in generators(problem.seed, side).items()
         ]
         # Heat spreads as a random walk of under 0.53 cells a step: this is 11 deviations.
         halo = min(steps, math.ceil(6 * math.sqrt(steps)))
@@ -114,15 +119,17 @@ class Hotspot(Checkpointing[HsSizes]):
         self.temperature, self.spare, self.power = (
             device.empty((self.side, self.side), np.float32) for _ in range(3)
         )
+        self.fill("power", self.power)
         self.plan({"temperature": self.temperature}, int(data["steps"]), self.sizes.interval)
 
+    def fill(self, name: str, grid: DeviceArray) -> None:
+        if name in self.data:
+            grid.set(self.data[name])
+        else:
+            generators(self.seed, self.side)[name].fill(self.kernels, grid)
+
     def reset(self) -> None:
-        grids = {"temperature": self.temperature, "power": self.power}
-        for name, generator in zip(grids, generators(self.seed, self.side), strict=True):
-            if name in self.data:
-                grids[name].set(self.data[name])
-            else:
-                generator.fill(self.kernels, grids[name])
+        self.fill("temperature", self.temperature)
 
     def advance(self, done: int, until: int) -> None:
         cell = Cell.of(self.side)

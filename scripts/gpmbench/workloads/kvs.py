@@ -1,7 +1,7 @@
 """gpKVS: batches of uniformly random SETs into a hash table, each batch one transaction."""
 
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +33,7 @@ S = TypeVar("S", bound=KvsSizes)
 
 def key_of(ids: NDArray[Any], seed: int) -> NDArray[np.uint64]:
     """Distinct for distinct ids, spread over all 64 bits, and never 0."""
-    return mix(ids.astype(np.uint64) + np.uint64((seed << 36) + 1))
+    return mix(ids.astype(np.uint64) + np.uint64((seed % (1 << 27) << 36) + 1))
 
 
 def pairs_of(ids: NDArray[Any], values: NDArray[np.uint64], seed: int) -> NDArray[Any]:
@@ -56,7 +56,8 @@ class Kvs(Workload[S]):
     label = "gpKVS"
     kind = "transactional"
     source = "kvs"
-    sizes_schema = KvsSizes
+    sizes_schema: ClassVar[type[Sizes]] = KvsSizes
+    crash_sizes = {"sets": 128, "batch": 420, "batches": 3}
     item_unit = "SETs"
 
     @classmethod
@@ -137,16 +138,15 @@ class Kvs(Workload[S]):
         self.device.stream.wait()
         return not self.full[0]
 
-    def transact(self, store: Store, requests: DeviceArray, mark: int) -> None:
+    def transact(self, store: Store, clock: Stopwatch, requests: DeviceArray, mark: int) -> None:
         if not self.set(requests, self.sizes.batch, store.policy, store.writer()):
-            self.reset()
-            store.recover()
+            store.recover(clock)
             raise table_full(f"batch {mark} was rolled back")
         store.commit(mark, changes=int(self.distinct[0]))
 
     def run(self, store: Store, clock: Stopwatch, start: int = 0) -> None:
         for mark, requests in enumerate(self.arriving(list(self.sets[start:])), start + 1):
-            self.transact(store, requests, mark)
+            self.transact(store, clock, requests, mark)
 
     def answer(self, saved: Saved) -> Answer:
         """A row of key and value for each pair."""

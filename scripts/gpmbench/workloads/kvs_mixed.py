@@ -40,6 +40,7 @@ def zipf(random: np.random.Generator, ranks: int, count: int) -> NDArray[np.int6
 class MixedKvs(Kvs[MixedSizes]):
     label = "gpKVS (95:5)"
     sizes_schema = MixedSizes
+    crash_sizes = {"sets": 16, "batch": 40, "batches": 2, "preloaded": 50}
     item_unit = "requests"
 
     @classmethod
@@ -97,7 +98,7 @@ class MixedKvs(Kvs[MixedSizes]):
             for served in range(done * GETS_PER_SET, (done + 1) * GETS_PER_SET):
                 results = (self.values, self.checksums[served:])
                 self.kernels.map("get", batch, next(inboxes), batch, *table, *results)
-            self.transact(store, next(inboxes), done + 1)
+            self.transact(store, clock, next(inboxes), done + 1)
 
     def check(self, answer: Answer) -> None:
         super().check(answer)

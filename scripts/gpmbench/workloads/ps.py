@@ -33,6 +33,7 @@ class PrefixSums(Workload[PsSizes]):
     kind = "native"
     source = "ps"
     sizes_schema = PsSizes
+    crash_sizes = {"arrays": 3, "length": 200, "step": 2, "tile": 80}
     item_unit = "sums"
 
     @classmethod

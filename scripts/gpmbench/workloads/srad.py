@@ -62,6 +62,7 @@ class Srad(Workload[SradSizes]):
     kind = "native"
     source = "srad"
     sizes_schema = SradSizes
+    crash_sizes = {"rows": 33, "columns": 33, "iterations": 3}
     settings = ("srad_image",)
     item_unit = "iterations"
 

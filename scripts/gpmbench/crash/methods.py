@@ -1,0 +1,35 @@
+"""Runs one method on one subject, from its names."""
+
+from pathlib import Path
+
+from gpmbench.builds import Builds
+from gpmbench.crash.findings import Findings
+from gpmbench.crash.kill import HOOK, Killer
+from gpmbench.crash.power_loss import Explorer
+from gpmbench.crash.subjects import find_subject
+from gpmbench.scratch import scratch
+from libgpm._toolchain import Toolchain
+
+
+def power_loss(
+    subject: str, mode: str, seed: int, count: int, builds: Path, pool: Path, *, stop: bool = False
+) -> Findings:
+    with scratch(pool) as directory:
+        explorer = Explorer(find_subject(subject, mode), Builds(Toolchain(None), builds), directory)
+        return explorer.explore(seed, count, stop_at_violation=stop)
+
+
+def kill(
+    subject: str,
+    mode: str,
+    sizes: dict[str, int],
+    architecture: str | None,
+    seed: int,
+    count: int,
+    builds: Path,
+    pool: Path,
+) -> Findings:
+    hooked = Builds(Toolchain(architecture), builds, prelude=HOOK)
+    with scratch(pool) as directory:
+        killer = Killer(find_subject(subject, mode), sizes, hooked, directory)
+        return killer.run(architecture, seed, count)

@@ -1,0 +1,34 @@
+"""Which tests `snakemake crashtest` runs, and how large they are."""
+
+from gpmbench.crash.findings import CONTROL_MODE
+from gpmbench.crash.mutants import MUTANTS
+from gpmbench.crash.subjects import LIBRARY, RECOVERING_MODES
+from gpmbench.settings import Settings
+
+CONTROLS = ("kvs", "hs")
+"""A transaction and a checkpoint, to be torn under the control mode."""
+
+
+def tests(settings: Settings) -> list[str]:
+    """Each as METHOD/SUBJECT/MODE, or mutants/NAME."""
+    bars = [(name, mode) for name in settings.workloads for mode in RECOVERING_MODES]
+    library = [(name, mode) for name, modes in LIBRARY.items() for mode in modes]
+    controls = [(name, CONTROL_MODE) for name in settings.workloads if name in CONTROLS]
+    chosen = [pair for pair in library + bars + controls if pair[1] in settings.modes]
+    return [
+        *(f"power-loss/{name}/{mode}" for name, mode in chosen),
+        *(f"kill/{name}/{mode}" for name, mode in chosen if (name, mode) in bars),
+        *(f"mutants/{name}" for name, it in MUTANTS.items() if (it.subject, it.mode) in chosen),
+    ]
+
+
+def images(settings: Settings, subject: str, mode: str) -> int:
+    if mode == CONTROL_MODE:
+        return 500
+    return settings.crash_images * (4 if subject in LIBRARY else 1)
+
+
+def kills(settings: Settings, mode: str) -> int:
+    """Two thirds go to gpm, whose kernels can be stopped at a chosen store."""
+    tuned = max(settings.crash_kills // 3, 1)
+    return settings.crash_kills - tuned if mode == "gpm" else tuned

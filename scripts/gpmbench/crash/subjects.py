@@ -1,0 +1,56 @@
+"""What is crashed: a workload with the store under it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from gpmbench.crash.library import KERNELS, Buffers, Cells
+from gpmbench.modes import open_store
+from gpmbench.modes.direct import UndoLogged
+from gpmbench.modes.store import Store
+from gpmbench.state import State
+from gpmbench.workload import Workload, find_workload
+from libgpm import Device, Pool
+from libgpm._toolchain import SOURCES
+
+Opener = Callable[[Device, Pool, State], Store]
+
+RECOVERING_MODES = ("gpm", "cap-tuned")
+LIBRARY = {
+    "hierarchical_log": ("gpm",),
+    "conventional_log": ("gpm",),
+    "redo_log": ("cap-tuned",),
+    "checkpoint": RECOVERING_MODES,
+}
+"""The library's own subjects, and their modes."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    mode: str
+    workload: type[Workload[Any]]
+    kernels: Path
+    open: Opener
+    cases: list[dict[str, int]]
+    """Sizes small enough for thousands of recoveries. Schedules take them in turn."""
+
+
+def find_subject(name: str, mode: str) -> Subject:
+    opener: Opener = partial(open_store, mode)
+    if name not in LIBRARY:
+        workload = find_workload(name)
+        source = SOURCES / "workloads" / f"{workload.source}.cu"
+        return Subject(name, mode, workload, source, opener, [workload.crash_sizes])
+    # The first is small enough to exhaust, and the last outlasts the log's cycle of generations.
+    cases = [{"cells": 2, "steps": 3}, {"cells": 70, "steps": 4}, {"cells": 5, "steps": 70}]
+    if name == "checkpoint":
+        cases[2] = {"cells": 2500, "steps": 3}  # more than one block's worth
+        return Subject(name, mode, Buffers, KERNELS, opener, cases)
+    if name == "hierarchical_log":
+        opener = partial(UndoLogged, through_mirror=False)
+    if name == "conventional_log":
+        opener = partial(UndoLogged, through_mirror=False, partitions=3)
+    return Subject(name, mode, Cells, KERNELS, opener, cases)

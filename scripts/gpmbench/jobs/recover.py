@@ -1,0 +1,52 @@
+"""Times one workload's recovery, each sample in a new process."""
+
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from gpmbench import restart
+from gpmbench.errors import UserError
+from gpmbench.jobs.entry import execute
+from gpmbench.jobs.supervise import supervise
+from gpmbench.timing import summarise
+from gpmbench.trial import Outcome
+from gpmbench.workload import find_workload
+
+
+def recover(
+    identity: dict[str, Any], repeats: int, machine: Path, output: Path, **orders: Any
+) -> None:
+    kind = find_workload(identity["workload"])
+
+    def generation(pool: Path, crashed: bool) -> dict[str, float]:
+        given = restart.Orders(
+            **orders,
+            workload=identity["workload"],
+            sizes=identity["sizes"],
+            pool=pool,
+            crashed=crashed,
+            started=monotonic(),
+        )
+        command = [sys.executable, "-m", restart.__name__, given.model_dump_json()]
+        done = subprocess.run(command, capture_output=True, text=True)
+        if done.returncode != -signal.SIGKILL or not done.stdout:
+            cause = done.stderr.strip().rpartition("\n")[2] or f"status {done.returncode}"
+            raise UserError(f"A restarted process failed: {cause}")
+        times: dict[str, float] = json.loads(done.stdout)
+        return times
+
+    def measure(pool: Path) -> Outcome:
+        generation(pool, crashed=False)
+        samples = [generation(pool, crashed=True) for _ in range(repeats)]
+        phases = {name: summarise([times[name] for times in samples]) for name in samples[0]}
+        return Outcome(phases.pop("recovery"), 0, 1, "recoveries", phases=phases)
+
+    supervise(measure, {**identity, "label": kind.label, "kind": kind.kind}, machine, output)
+
+
+if __name__ == "__main__":
+    execute(recover, timed=True)
