@@ -5,7 +5,7 @@ import pytest
 
 from gpmbench.modes import MODES
 from gpmbench.timing import Stopwatch
-from gpmbench.trial import run_once, run_trial
+from gpmbench.trial import resume, run_once, run_trial
 from libgpm._record import KERNEL, NEVER, Emulator
 from support.cases import SIZES
 
@@ -68,9 +68,8 @@ def test_a_fresh_workload_finishes_from_the_pool(rig, shm, name, mode):
     stop_after_the_first_commit()
     gc.collect()
     workload = rig.workload(name, SIZES[name])
-    workload.reset()
     store = rig.store(workload, shm, mode)
-    mark = store.recover()
+    mark = resume(workload, store, Stopwatch(rig.device))
     assert 0 < mark < workload.final_mark
     workload.run(store, Stopwatch(rig.device), mark)
     store.finish()
