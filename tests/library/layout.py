@@ -17,6 +17,10 @@ def checksum(data, first=0):
     return int((x ^ x >> 31).sum())
 
 
+def sealed(value):
+    return struct.pack("<Q", value | value % 65521 << 48)
+
+
 def described_size(file):
     shape_count, label_size = struct.unpack_from("<2Q", file, 24)
     return 8 * shape_count + label_size

@@ -118,8 +118,9 @@ def test_every_bit_of_a_log(rig, stocked, assert_refused, part):
         assert_refused(name, Code.DAMAGED_LOG, "damaged")
 
 
-def test_a_tail_from_a_generation_to_come(stocked, assert_refused):
-    for bit in (16, 17):  # generation 2 becomes 3, and the parity holds
+@pytest.mark.parametrize("changed", [17, 22], ids=["generation 3", "generation 34"])
+def test_a_tail_that_would_come_to_life_later(stocked, assert_refused, changed):
+    for bit in (16, changed):  # the log is in generation 2, and the parity holds
         layout.flip(stocked.directory / "conventional", 8 * TAILS + bit)
     assert_refused("conventional", Code.DAMAGED_LOG)
 

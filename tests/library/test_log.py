@@ -144,10 +144,22 @@ def test_a_stale_tail_does_not_return_when_its_generation_does(rig, pool, kind, 
             push(rig, log, partition, generation)
             assert contents(log) == {partition: [generation]}
         log.commit(generation)
-        if generation % 32 in (30, 31):
+        if generation % 32 in (0, 29, 30, 31):
             log.close()
             log = Log.open(pool, "log")
         assert (log.tag, contents(log)) == (generation, {})
+
+
+def test_the_last_generation_is_followed_by_the_first(rig, pool):
+    create_log(pool, "hierarchical", 8).close()
+    with (pool.directory / "log").open("r+b") as file:
+        file.seek(layout.MARK)
+        file.write(layout.sealed((1 << 48) - 1))
+    with Log.open(pool, "log") as log:
+        push(rig, log, 0, 1)
+        log.commit(5)
+    log = Log.open(pool, "log")
+    assert (log.tag, contents(log)) == (5, {})
 
 
 def test_impossible_shapes_are_refused(pool):

@@ -144,7 +144,7 @@ class Log {
     if (!tail.whole() || used > geometry_.words) return false;
     // Older tails have been zeroed, and one that is left would come to life in a later generation.
     const u32 age = (generation() - tail.generation()) % detail::Tail::kGenerations;
-    if (tail.word != 0 && age > detail::Tail::kGenerations / 2) return false;
+    if (tail.word != 0 && age > generation() % (detail::Tail::kGenerations / 2) + 1) return false;
     u64 sum = 0;
     for (u64 i = 0; i < used; ++i) sum += detail::Tail::term(word(partition, i), i);
     return used == 0 || sum % detail::Tail::kPrime == tail.sum();
@@ -177,7 +177,7 @@ class Log {
   }
 
   void next_generation(u64 tag, StreamHandle stream) {
-    const u64 next = region_.mark() + 1;
+    const u64 next = (region_.mark() + 1) & detail::Sealed::kMax;
     if (next % (detail::Tail::kGenerations / 2) == 0) zero_stale_tails();
     detail::Access::seal(region_, &tags()[next % 2], tag);
     region_.commit(next);
