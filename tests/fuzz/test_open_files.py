@@ -1,0 +1,58 @@
+"""Fuzzes the code that opens files. GPM_FUZZ_SECONDS lengthens the run, and varies its seed."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from gpmbench.sources import cuda_sources
+from libgpm._toolchain import SOURCES, Toolchain
+from library import specimens
+
+FILES = sorted([*Path(__file__).parent.glob("*.cpp"), *(SOURCES / "emulator").glob("*.cpp")])
+FLAGS = ["-std=c++17", "-O1", "-gline-tables-only", "-DGPM_EMULATED", "-fno-strict-aliasing"]
+SANITIZERS = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
+RUNS = 2500
+# No limit on resident memory: libFuzzer would read the peak that it inherits from pytest.
+LIMITS = ["-max_len=32768", "-timeout=60", "-rss_limit_mb=0", "-malloc_limit_mb=256"]
+
+
+@pytest.fixture
+def fuzzer(emulated, tmp_path):
+    clang = shutil.which("clang++")
+    probe = [clang, *SANITIZERS, "-x", "c++", "-", "-o", tmp_path / "probe"]
+    source = b'extern "C" int LLVMFuzzerTestOneInput(const char*, unsigned long) { return 0; }'
+    if clang is None or subprocess.run(probe, input=source, capture_output=True).returncode != 0:
+        pytest.skip("clang's libFuzzer is missing (Debian: apt install clang libclang-rt-dev)")
+    includes = [f"-I{directory}" for directory in Toolchain(None).include_directories()]
+    return emulated.builds.build(
+        "fuzzer",
+        [*cuda_sources(*FILES), Path(__file__)],
+        lambda to: subprocess.run(
+            [clang, *FLAGS, *SANITIZERS, *includes, *FILES, "-o", to], check=True
+        ),
+    )
+
+
+def test_no_file_breaks_the_code_that_opens_it(fuzzer, shm, tmp_path):
+    corpus = tmp_path / "corpus"
+    corpus.mkdir()
+    for name in specimens.NAMES:
+        (corpus / name).write_bytes(specimens.stored(name))
+    seconds = os.environ.get("GPM_FUZZ_SECONDS")
+    length = [f"-max_total_time={int(seconds)}"] if seconds else ["-seed=1", f"-runs={RUNS}"]
+    done = subprocess.run(
+        [fuzzer, *length, *LIMITS, corpus],
+        cwd=tmp_path,
+        env={**os.environ, "GPM_FUZZ_POOL": str(shm)},
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    assert done.returncode == 0, f"{done.stderr[-6000:]}\n{fuzzer} repeats it; see {tmp_path}"
+    first, *_, last = re.findall(r"^#\d+\s+\w+\s+cov: (\d+)", done.stderr, re.MULTILINE)
+    assert int(last) > int(first), "the mutations reached nothing that the seeds do not"
+    print(*done.stderr.splitlines()[-2:], sep="\n")
