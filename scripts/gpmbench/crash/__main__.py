@@ -43,7 +43,7 @@ def main() -> int:
         if given.method == "kill":
             findings = methods.kill(*subject, given.sizes, given.architecture, *rest)
         else:
-            findings = methods.power_loss(*subject, *rest, stop=True)
+            findings = methods.power_loss(*subject, *rest, brief=True)
     except (UserError, GpmError, ValueError) as error:
         print(error, file=sys.stderr)
         return 2

@@ -66,6 +66,12 @@ class Images:
         """With every store landed."""
         return self._render(NEVER - 1, np.ones(len(self._word), bool))
 
+    def in_flight(self, moments: list[int]) -> NDArray[np.intp]:
+        """How many changes are issued but not durable at each moment."""
+        times = np.array(moments, np.uint64)
+        issued, durable = (np.sort(when) for when in (self._issued, self._durable))
+        return issued.searchsorted(times, "right") - durable.searchsorted(times, "right")
+
     def count(self, moment: int) -> int:
         _, versions = np.unique(self._word[self._split(moment)[1]], return_counts=True)
         return math.prod((versions + 1).tolist())

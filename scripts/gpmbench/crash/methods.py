@@ -12,11 +12,13 @@ from libgpm._toolchain import Toolchain
 
 
 def power_loss(
-    subject: str, mode: str, seed: int, count: int, builds: Path, pool: Path, *, stop: bool = False
+    subject: str, mode: str, seed: int, count: int, builds: Path, pool: Path, *, brief: bool = False
 ) -> Findings:
+    """A `brief` test ends at its first violation, and so is not worth optimised builds."""
+    built = Builds(Toolchain(None, flags=("-O0",) if brief else ()), builds)
     with scratch(pool) as directory:
-        explorer = Explorer(find_subject(subject, mode), Builds(Toolchain(None), builds), directory)
-        return explorer.explore(seed, count, stop_at_violation=stop)
+        explorer = Explorer(find_subject(subject, mode), built, directory)
+        return explorer.explore(seed, count, stop_at_violation=brief)
 
 
 def kill(

@@ -13,7 +13,8 @@ from gpmbench.errors import UserError
 from libgpm._toolchain import SOURCES
 
 ROOT = SOURCES.parent
-IMAGES = 2000
+IMAGES = 10_000
+"""After this many, a mutant counts as missed."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ MUTANTS = {
     ),
     "shared_line_rewritten": Mutant(
         "a whole line is stored although a neighbour in it is not yet logged",
-        *("kvs_mixed", "gpm", "cuda/workloads/kvs.cu"),
+        *("kvs", "gpm", "cuda/workloads/kvs.cu"),
         "write.alone = (*line.word & line.twice) == 0;",
         "write.alone = *line.word != 0;",
     ),

@@ -61,7 +61,8 @@ class Life:
 
 
 class Explorer:
-    """All that happens under one seed depends on that seed alone, so that it can be reproduced."""
+    """A schedule's images depend on its seed alone, and an image's fate on its bytes alone. So
+    one seed reproduces a violation."""
 
     def __init__(self, subject: Subject, builds: Builds, directory: Path) -> None:
         self._subject, self._directory = subject, directory
@@ -70,6 +71,8 @@ class Explorer:
         self._emulator = Emulator(self._device)
         self._judge_of = cache(self._make_judge)
         self._seen: set[int] = set()
+        self._verdicts: dict[tuple[int, int, bool], int | None] = {}
+        """The mark that an image recovered to, or None if it did not."""
         self.findings = Findings(
             subject=subject.name, mode=subject.mode, method="power-loss", backend="emulated"
         )
@@ -103,8 +106,8 @@ class Explorer:
         return judge, isinstance(workload.state.protocol, Appends)
 
     def _explore_schedule(self, seed: int) -> None:
-        self._seed, self._verdicts = seed, dict[tuple[int, bool], int | None]()
-        self._judge, self._always_finish = self._judge_of(seed % len(self._subject.cases))
+        self._seed, self._case = seed, seed % len(self._subject.cases)
+        self._judge, self._always_finish = self._judge_of(self._case)
         if (life := self._live({}, NOTHING)) is None:
             return
         for moment, files in self._crashes_of(life):
@@ -122,12 +125,17 @@ class Explorer:
             self.findings.exhausted += 1
             yield from ((at, files) for at in moments for files in life.images.every(at))
             return
-        # Commits are few among the moments, so those around them get a share of their own.
+        # In turn: any moment, one just before a commit, and two where many stores are in flight.
         commits = np.searchsorted(moments, life.promises.times)
-        for draw in range(DRAWS):
-            index = int(random.integers(len(moments)))
-            if draw % 4 == 0:
-                index = max(int(random.choice(commits) - random.integers(5)), 0)
+        in_flight = life.images.in_flight(moments)
+        choices = np.column_stack(
+            [
+                random.integers(len(moments), size=DRAWS // 4),
+                (random.choice(commits, DRAWS // 4) - random.integers(5, size=DRAWS // 4)).clip(0),
+                random.choice(len(moments), (DRAWS // 4, 2), p=in_flight / in_flight.sum()),
+            ]
+        )
+        for index in choices.ravel():
             yield moments[index], life.images.draw(moments[index], random)
 
     def _crash_again(self, files: Files, promised: int, random: np.random.Generator) -> None:
@@ -161,11 +169,11 @@ class Explorer:
         return Life(images, promises)
 
     def _try(self, files: Files, promised: int) -> int | None:
-        """Returns the image's hash if this schedule had not met it, and it recovered."""
+        """Returns the image's hash if it is new, and it recovered."""
         key = xxhash.xxh3_64_intdigest(b"".join(n.encode() + files[n] for n in sorted(files)))
         self._seen.add(key)
         self.findings.crashes = len(self._seen)
-        case = (key, promised == NOTHING)
+        case = (key, self._case, promised == NOTHING)
         try:
             if case in self._verdicts:
                 if (mark := self._verdicts[case]) is not None:

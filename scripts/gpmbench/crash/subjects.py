@@ -47,7 +47,7 @@ def find_subject(name: str, mode: str) -> Subject:
     # The first is small enough to exhaust, and the last outlasts the log's cycle of generations.
     cases = [{"cells": 2, "steps": 3}, {"cells": 70, "steps": 4}, {"cells": 5, "steps": 70}]
     if name == "checkpoint":
-        cases[2] = {"cells": 2500, "steps": 3}  # more than one block's worth
+        cases[2] = {"cells": 2100, "steps": 3}  # more than one block's worth
         return Subject(name, mode, Buffers, KERNELS, opener, cases)
     if name == "hierarchical_log":
         opener = partial(UndoLogged, through_mirror=False)
