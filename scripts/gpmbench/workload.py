@@ -78,7 +78,7 @@ class Workload(ABC, Generic[S]):
 
     @abstractmethod
     def reset(self) -> None:
-        """Puts the initial state in GPU memory."""
+        """Puts the initial state in GPU memory, and spoils what an earlier run left there."""
 
     @abstractmethod
     def run(self, store: Store, clock: Stopwatch, start: int = 0) -> None:

@@ -75,6 +75,17 @@ def test_a_log_of_other_changes_undoes_nothing(rig, pool, parts, record):
     assert files_in(pool) == before
 
 
+def test_a_mirror_may_end_inside_a_line_but_must_cover_the_changes(rig, pool, parts):
+    array, region, log = parts
+    overwrite(rig, array, region, [(3, 0), (57, 0), (58, 0)])
+    before = files_in(pool)
+    with refused(Code.MISMATCH):
+        array.roll_back(rig.device.upload(region.data[: 8 * 58]))
+    assert files_in(pool) == before
+    assert array.roll_back(rig.device.upload(region.data[: 8 * 59])) == 3
+    assert_at_first_commit(region, log)
+
+
 def test_an_element_has_4_8_or_16_bytes(parts):
     _, region, log = parts
     with refused(Code.INVALID_ARGUMENT):
@@ -87,7 +98,7 @@ def test_an_element_has_4_8_or_16_bytes(parts):
 )
 @given(data=st.data())
 def test_the_region_holds_exactly_the_committed_writes(rig, kind, size, data):
-    endings = st.sampled_from(["commit", "roll back", "reopen"])
+    endings = st.sampled_from(["commit", "roll back", "reopen", "mirror"])
     writes = st.lists(writes_of(size, [0, 1, 32, 33, 63]), min_size=1, max_size=8)
     transactions = data.draw(st.lists(st.tuples(writes, endings), min_size=2, max_size=5))
     model, tag = np.zeros(64, ELEMENTS[size]), 0
@@ -103,7 +114,10 @@ def test_the_region_holds_exactly_the_committed_writes(rig, kind, size, data):
                 log.close()
                 region, log = Region.open(pool, "region"), Log.open(pool, "log")
             if ending != "commit":
-                assert UndoArray(region, log, size).roll_back() == per_thread.clip(max=3).sum()
+                mirror = rig.device.upload(region.data) if ending == "mirror" else None
+                undone = UndoArray(region, log, size).roll_back(mirror)
+                assert undone == per_thread.clip(max=3).sum()
+                assert mirror is None or mirror.get().tobytes() == model.tobytes()
             elif per_thread.max() > 3:
                 with refused(Code.LOG_FULL):
                     array.commit(number)

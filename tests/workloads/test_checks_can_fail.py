@@ -7,6 +7,7 @@ from gpmbench.errors import WrongAnswer
 from gpmbench.modes import MODES
 from gpmbench.timing import Stopwatch
 from gpmbench.trial import run_once, run_trial
+from libgpm._kernels import Module
 from support.cases import SIZES
 
 MAIN_KERNEL = {
@@ -14,8 +15,8 @@ MAIN_KERNEL = {
     "kvs_mixed": "get",
     "db_insert": "insert_",
     "db_update": "update_",
-    "dnn": "",
-    "cfd": "",
+    "dnn": "convolution_descend",
+    "cfd": "stage",
     "blk": "price",
     "hs": "diffuse",
     "bfs": "expand_",
@@ -70,14 +71,15 @@ def test_a_nan_outside_the_reference_s_sample_is_caught(emulated, shm):
 def test_a_kernel_that_does_nothing_is_caught_even_after_a_good_run(
     rig, shm, monkeypatch, name, mode
 ):
+    prepare, idle = Module.prepare, []
+
+    def prepare_with_switch(module, kernel, *arguments):
+        launch = prepare(module, kernel, *arguments)
+        return lambda: None if idle and kernel.startswith(MAIN_KERNEL[name]) else launch()
+
+    monkeypatch.setattr(Module, "prepare", prepare_with_switch)
     workload, store = finished(rig, shm, name, mode)
-    prepare = workload.kernels.prepare
-
-    def prepare_or_skip(kernel, *arguments):
-        launch = prepare(kernel, *arguments)
-        return (lambda: None) if kernel.startswith(MAIN_KERNEL[name]) else launch
-
-    monkeypatch.setattr(workload.kernels, "prepare", prepare_or_skip)
+    idle.append(True)
     with pytest.raises(WrongAnswer):
         run_once(workload, store, Stopwatch(rig.device))
 

@@ -1,5 +1,3 @@
-import gc
-
 import numpy as np
 import pytest
 
@@ -64,9 +62,9 @@ def test_a_fresh_workload_finishes_from_the_pool(rig, shm, name, mode):
         store.commit = commit_and_stop
         with pytest.raises(Stop):
             run_once(workload, store, Stopwatch(rig.device))
+        store.close()
 
     stop_after_the_first_commit()
-    gc.collect()
     workload = rig.workload(name, SIZES[name])
     store = rig.store(workload, shm, mode)
     mark = resume(workload, store, Stopwatch(rig.device))

@@ -1,4 +1,4 @@
-"""The native workloads do not persist again what a crashed run had persisted."""
+"""Recovery undoes what was not committed, and does not persist again what was."""
 
 import numpy as np
 import pytest
@@ -48,3 +48,21 @@ def test_ps_persists_only_the_tiles_without_a_done_mark(emulated, shm):
     arrays["done"][4] = arrays["sums"][1, 1100:2200] = 0
     store.region.commit(0)
     assert bytes_to_finish(emulated, workload, store) == 4 * 1100 + 4
+
+
+def test_an_update_is_undone_when_many_warps_share_its_lines(rig, shm):
+    workload = rig.workload("db_update", {"rows": 400_000, "transactions": 1})
+    store, clock = rig.store(workload, shm), Stopwatch(rig.device)
+    workload.reset()
+    store.start()
+    before = workload.balances.get()
+    rows = np.random.default_rng(1).permutation(workload.selected.size)
+    workload.selected.set(rows)
+    workload.count.set([len(rows)])
+    arguments = (workload.selected, workload.count, workload.balances, 1, workload.updated)
+    workload.kernels.launch("update_direct", workload.blocks, 256, store.writer(), *arguments)
+    store.finish()
+    assert np.count_nonzero(store.saved().arrays["balances"] != before) == len(rows)
+    store.recover(clock)
+    assert np.array_equal(store.saved().arrays["balances"], before)
+    assert np.array_equal(workload.balances.get(), before)

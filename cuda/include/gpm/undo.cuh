@@ -55,9 +55,9 @@ __global__ void undo_kernel(std::byte* data, LogView log) {
   persist();
 }
 
-/// The number of records. Throws unless each is a change that fits the region.
+/// The number of records. Throws unless each is a change to the first `size` bytes.
 template <class T>
-u64 count_changes(const Region& region, const Log& log) {
+u64 count_changes(const Region& region, u64 size, const Log& log) {
   constexpr u64 kWords = kWordsOf<Change<T>>;
   u64 count = 0, misfits = 0;
 #pragma omp parallel for reduction(+ : count, misfits) if (log.partitions() > 4096)
@@ -66,7 +66,7 @@ u64 count_changes(const Region& region, const Log& log) {
     count += used / kWords;
     misfits += used % kWords;
     for (u64 i = 0; i < used; i += kWords) {
-      misfits += !Change<T>::fits(log.word(partition, i), region.size());
+      misfits += !Change<T>::fits(log.word(partition, i), size);
     }
   }
   if (misfits != 0) {
@@ -84,7 +84,7 @@ template <class T>
 u64 roll_back(Region& region, Log& log, StreamHandle stream = {}) {
   constexpr u32 kThreads = 256;
   detail::backend::wait(stream);
-  const u64 count = detail::count_changes<T>(region, log);
+  const u64 count = detail::count_changes<T>(region, region.size(), log);
   if (count != 0) {
     detail::backend::launch(detail::undo_kernel<T>, detail::ceil_div(log.partitions(), kThreads),
                             kThreads, stream, region.device_data(), log.view());

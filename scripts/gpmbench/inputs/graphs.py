@@ -94,7 +94,7 @@ def _read_matrix_market(text: Text, banner: Line) -> Graph:
         _check_count(text, size, entries, lines)
     strict.seek(0)
     try:
-        matrix = scipy.io.mmread(strict)
+        matrix = scipy.io.mmread(strict, spmatrix=False)
     except (ValueError, OverflowError) as error:
         raise text.error(
             f"it is not valid Matrix Market ({error}). Correct it, or fetch it again."

@@ -72,7 +72,8 @@ def supervise(
     cell = Cell.read(output)
     result = f"verified, {cell.timing.median:.3g} s" if cell.timing else cell.status
     emulated = " (emulated)" if cell.backend == "emulated" else ""
-    print(f"{cell.label} {cell.mode}: {result}{emulated}", file=sys.stderr)
+    what = "recovery" if cell.phases else cell.mode
+    print(f"{cell.label} {what}: {result}{emulated}", file=sys.stderr)
 
 
 def describe(error: Exception) -> str:

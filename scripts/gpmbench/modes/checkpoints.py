@@ -33,6 +33,9 @@ class KernelCheckpoints(Store):
     def recover(self, clock: Stopwatch) -> int:
         return self.group.restore() if self.group.checkpoints() else 0
 
+    def close(self) -> None:
+        self.group.close()
+
     def saved(self) -> Saved:
         for newest in self.group.checkpoints():
             return Saved(newest.step, self.group.saved(newest.slot))

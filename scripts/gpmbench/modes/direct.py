@@ -94,6 +94,10 @@ class UndoLogged(Mirror):
         per_change = change_bytes(self.element_size) + self.log.tail_size + self.element_size
         self.counted += changes * per_change + 2 * MARK_BYTES
 
+    def close(self) -> None:
+        self.log.close()
+        super().close()
+
     def mark(self) -> int:
         return self.log.tag
 

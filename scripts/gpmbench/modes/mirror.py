@@ -73,6 +73,9 @@ class Mirror(Store):
                 self.device.stream.copy(target, self.host_address + offset, size)
         return self.mark()
 
+    def close(self) -> None:
+        self.region.close()
+
     def saved(self) -> Saved:
         return Saved(self.mark(), {name: self._view(name) for name in self.offsets})
 

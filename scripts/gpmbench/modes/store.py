@@ -75,5 +75,9 @@ class Store(ABC):
         """
 
     @abstractmethod
+    def close(self) -> None:
+        """Frees the files for another store. Dropping the last reference does too."""
+
+    @abstractmethod
     def saved(self) -> Saved:
         """Reads the pool, after `finish` or `recover`."""

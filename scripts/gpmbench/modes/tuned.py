@@ -78,5 +78,9 @@ class RedoLogged(Mirror):
         self.log.drain()
         super().finish()
 
+    def close(self) -> None:
+        self.log.close()
+        super().close()
+
     def mark(self) -> int:
         return self.log.tag

@@ -28,7 +28,8 @@ COLUMNS = {
 }
 NOTES = [
     "The crash comes just before the last commit. Recovery is the undo or the restore, in a new "
-    "process; the operation is one transaction, or the rounds up to a checkpoint and its save.",
+    "process (checking the log is part of reopening); the operation is one transaction, "
+    "or the rounds up to a checkpoint and its save.",
     "The paper's checkpointing values divide one restore by the time of all of a run's "
     "checkpoints. The table's file has that as percent_of_timed, comparable at scale=paper.",
 ]

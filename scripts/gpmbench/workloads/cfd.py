@@ -10,6 +10,7 @@ from pydantic import PositiveInt
 
 from gpmbench.checkpointing import Checkpointing
 from gpmbench.errors import UserError, WrongAnswer
+from gpmbench.modes.store import POISON
 from gpmbench.references import SteppedSizes, require_same_change, rms
 from gpmbench.state import Arrays
 from gpmbench.workload import Answer, Footprint, Problem
@@ -101,6 +102,8 @@ class Euler(Checkpointing[CfdSizes]):
     def reset(self) -> None:
         for field, value in zip(self.state.arrays.values(), FREE_STREAM, strict=True):
             field.set(np.full(field.size, value))
+        for field in (*self.buffers[1], *self.buffers[2]):
+            field.fill_bytes(POISON)
 
     def advance(self, done: int, until: int) -> None:
         for _ in range(done, until):

@@ -13,6 +13,7 @@ from pydantic import Field, PositiveInt
 from gpmbench.checkpointing import Checkpointing
 from gpmbench.errors import UserError
 from gpmbench.generated import Uniform
+from gpmbench.modes.store import POISON
 from gpmbench.references.patches import neighbours, patches
 from gpmbench.state import Arrays
 from gpmbench.verify import require_close
@@ -130,6 +131,7 @@ class Hotspot(Checkpointing[HsSizes]):
 
     def reset(self) -> None:
         self.fill("temperature", self.temperature)
+        self.spare.fill_bytes(POISON)
 
     def advance(self, done: int, until: int) -> None:
         cell = Cell.of(self.side)

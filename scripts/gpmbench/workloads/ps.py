@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from gpmbench.generated import Integers, sample
-from gpmbench.modes.store import Store
+from gpmbench.modes.store import POISON, Store
 from gpmbench.state import Appends, Arrays, Saved, Span, State
 from gpmbench.timing import Stopwatch
 from gpmbench.verify import require_equal
@@ -69,6 +69,7 @@ class PrefixSums(Workload[PsSizes]):
     def reset(self) -> None:
         self.sums.fill_bytes(0)
         self.done.fill_bytes(0)
+        self.totals.fill_bytes(POISON)
 
     def run(self, store: Store, clock: Stopwatch, start: int = 0) -> None:
         length, tiles = self.sizes.length, self.tiles(self.sizes)

@@ -10,7 +10,7 @@ from pydantic import PositiveInt
 
 from gpmbench.errors import UserError
 from gpmbench.generated import Uniform
-from gpmbench.modes.store import Store
+from gpmbench.modes.store import POISON, Store
 from gpmbench.references.patches import neighbours, patches
 from gpmbench.state import Appends, Arrays, Saved, Span, State
 from gpmbench.timing import Stopwatch
@@ -119,6 +119,7 @@ class Srad(Workload[SradSizes]):
     def reset(self) -> None:
         for image in self.state.arrays.values():
             image.fill_bytes(0)
+        self.coefficients.fill_bytes(POISON)
 
     def run(self, store: Store, clock: Stopwatch, start: int = 0) -> None:
         size = (self.pixels, self.columns)
