@@ -23,7 +23,7 @@ struct Change {
   }
 
   /// Whether a T can lie at `offset` in a region of `size` bytes.
-  static bool fits(u64 offset, u64 size) {
+  __host__ __device__ static bool fits(u64 offset, u64 size) {
     return offset % alignof(T) == 0 && offset <= size && sizeof(T) <= size - offset;
   }
 };

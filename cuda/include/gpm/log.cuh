@@ -125,6 +125,7 @@ class Log {
     cursors_ = detail::device_array<detail::Tail>(partitions());
     if (geometry_.group_bits == 0) locks_ = detail::device_array<u32>(partitions());
     aborted_ = detail::pinned_array<u32>(1);
+    region_.device_data();  // a pool that cannot be pinned fails now, not at the first transaction
   }
 
   detail::Sealed* tags() const { return reinterpret_cast<detail::Sealed*>(region_.data()); }

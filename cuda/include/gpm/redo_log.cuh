@@ -7,6 +7,7 @@
 #include "gpm/change.cuh"
 #include "gpm/detail/slots.cuh"
 #include "gpm/detail/sweep.cuh"
+#include "gpm/detail/worker.hpp"
 
 namespace gpm {
 
@@ -51,9 +52,12 @@ class RedoLog {
     detail::backend::copy(slots_.data(slot), staging_.get(), size, stream);
     slots_.publish(slot, tag, size, sweeper_.finish(stream));
     drain();
+    auto task = [changes = changes_in(slot), count, target = target_] {
+      apply(changes, count, target);
+    };
     // The emulator's record has one writer, so there a batch is applied when it is waited for.
-    applying_ = std::async(detail::backend::kEmulated ? std::launch::deferred : std::launch::async,
-                           apply, changes_in(slot), count, target_);
+    applying_ = detail::backend::kEmulated ? std::async(std::launch::deferred, task)
+                                           : worker_->start(std::packaged_task<void()>(task));
   }
 
   /// Waits until `target` holds every commit.
@@ -120,7 +124,9 @@ class RedoLog {
   Region* target_;
   detail::DeviceArray<Change<T>> staging_;
   detail::Sweeper sweeper_;
-  std::future<void> applying_;  // last, so that it is waited for before the slots are unmapped
+  std::future<void> applying_;
+  // Last, so that it has ended before the slots are unmapped.
+  std::unique_ptr<detail::Worker> worker_ = std::make_unique<detail::Worker>();
 };
 
 }  // namespace gpm

@@ -55,25 +55,43 @@ __global__ void undo_kernel(std::byte* data, LogView log) {
   persist();
 }
 
-/// The number of records. Throws unless each is a change to the first `size` bytes.
+struct Tally {
+  u64 changes, misfits;
+};
+
+/// Reads only the offsets, which start the records.
 template <class T>
-u64 count_changes(const Region& region, u64 size, const Log& log) {
-  constexpr u64 kWords = kWordsOf<Change<T>>;
-  u64 count = 0, misfits = 0;
-#pragma omp parallel for reduction(+ : count, misfits) if (log.partitions() > 4096)
-  for (u64 partition = 0; partition < log.partitions(); ++partition) {
-    const u64 used = log.words_used(partition);
-    count += used / kWords;
-    misfits += used % kWords;
-    for (u64 i = 0; i < used; i += kWords) {
-      misfits += !Change<T>::fits(log.word(partition, i), size);
-    }
+__global__ void tally_kernel(u64 size, LogView log, Tally* tally) {
+  const u64 partition = thread_index(), used = log.bytes_used(partition);
+  bool fits = used % sizeof(Change<T>) == 0;
+  for (u64 at = 0, offset = 0; log.read(offset, partition, at); at += sizeof(Change<T>)) {
+    fits &= Change<T>::fits(offset, size);
   }
-  if (misfits != 0) {
+  u64 changes = used / sizeof(Change<T>);
+  for (u32 step = kWarp / 2; step > 0; step /= 2) changes += __shfl_down_sync(~0u, changes, step);
+  if (threadIdx.x % kWarp == 0 && changes != 0) atomicAdd(&tally->changes, changes);
+  if (!fits) atomicAdd(&tally->misfits, u64{1});
+}
+
+constexpr u32 kUndoThreads = 256;
+
+inline u32 undo_blocks(const Log& log) { return ceil_div(log.partitions(), kUndoThreads); }
+
+/// Waits, and returns the number of records. Throws unless each is a change to the first `size`
+/// bytes of the region.
+template <class T>
+u64 count_changes(const Region& region, u64 size, Log& log, StreamHandle stream) {
+  const DeviceArray<Tally> counted = device_array<Tally>(1);
+  Tally tally;
+  backend::launch(tally_kernel<T>, undo_blocks(log), kUndoThreads, stream, size, log.view(),
+                  counted.get());
+  backend::copy(&tally, counted.get(), sizeof tally, stream);
+  backend::wait(stream);
+  if (tally.misfits != 0) {
     throw Error(Errc::mismatch,
                 log.path().string() + " does not hold changes to " + region.path().string());
   }
-  return count;
+  return tally.changes;
 }
 
 }  // namespace detail
@@ -82,12 +100,10 @@ u64 count_changes(const Region& region, u64 size, const Log& log) {
 /// Call it after opening both. Returns the number of writes undone.
 template <class T>
 u64 roll_back(Region& region, Log& log, StreamHandle stream = {}) {
-  constexpr u32 kThreads = 256;
-  detail::backend::wait(stream);
-  const u64 count = detail::count_changes<T>(region, region.size(), log);
+  const u64 count = detail::count_changes<T>(region, region.size(), log, stream);
   if (count != 0) {
-    detail::backend::launch(detail::undo_kernel<T>, detail::ceil_div(log.partitions(), kThreads),
-                            kThreads, stream, region.device_data(), log.view());
+    detail::backend::launch(detail::undo_kernel<T>, detail::undo_blocks(log), detail::kUndoThreads,
+                            stream, region.device_data(), log.view());
   }
   log.clear(stream);
   return count;

@@ -71,17 +71,15 @@ __global__ void undo_mirrored_kernel(std::byte* data, std::byte* mirror, u64 siz
 template <class T>
 u64 roll_back(Region& region, Log& log, T* mirror, u64 count, StreamHandle stream = {}) {
   static_assert(sizeof(T) == alignof(T) && sizeof(T) <= 64, "an element must not straddle lines");
-  constexpr u32 kThreads = 256;
   if (count > region.size() / sizeof(T) ||
       reinterpret_cast<u64>(mirror) % std::max<u64>(alignof(T), 8) != 0) {
     throw Error(Errc::invalid_argument, "The mirror is larger than the region, or misaligned");
   }
-  detail::backend::wait(stream);
-  const u64 size = count * sizeof(T), changes = detail::count_changes<T>(region, size, log);
+  const u64 size = count * sizeof(T), changes = detail::count_changes<T>(region, size, log, stream);
   if (changes != 0) {
-    detail::backend::launch(
-        detail::undo_mirrored_kernel<T>, detail::ceil_div(log.partitions(), kThreads), kThreads,
-        stream, region.device_data(), reinterpret_cast<std::byte*>(mirror), size, log.view());
+    detail::backend::launch(detail::undo_mirrored_kernel<T>, detail::undo_blocks(log),
+                            detail::kUndoThreads, stream, region.device_data(),
+                            reinterpret_cast<std::byte*>(mirror), size, log.view());
   }
   log.clear(stream);
   return changes;

@@ -10,7 +10,7 @@ from libgpm._toolchain import SOURCES, Toolchain
 
 def build(target: Path, output: Path, kernels: Path | None = None) -> None:
     """`kernels` is relative to cuda/."""
-    toolchain = Toolchain(Target.read(target).architecture)
+    toolchain = Toolchain(Target.read(target).architecture, SOURCES)
     with replacing(output) as draft:
         if kernels is None:
             toolchain.build_binding(draft)
