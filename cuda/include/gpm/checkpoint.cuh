@@ -107,7 +107,8 @@ class CheckpointGroup {
       : slots_(std::move(slots)),
         segments_(std::move(segments)),
         sweeper_(segments_),
-        side_(detail::backend::create_stream()) {
+        side_(detail::backend::create_stream()),
+        scratch_(try_allocate(std::min(size(), kSmall))) {
     slots_.region().device_data();  // a pool that cannot be pinned fails now, not at the first save
   }
 
@@ -148,10 +149,9 @@ class CheckpointGroup {
   u64 size() const { return slots_.capacity(); }
 
   u64 start_dma(u64 slot, StreamHandle stream) {
-    if (size() < kSmall) {
-      if (!packed_) packed_ = detail::device_array<std::byte>(size());
-      sweeper_.start<detail::Pass::pack>({packed_.get(), 0, size()}, stream);
-      detail::backend::copy(slots_.data(slot), packed_.get(), size(), stream);
+    if (size() < kSmall && scratch_) {
+      sweeper_.start<detail::Pass::pack>({scratch_.get(), 0, size()}, stream);
+      detail::backend::copy(slots_.data(slot), scratch_.get(), size(), stream);
       return size();
     }
     u64 written = 0;
@@ -165,27 +165,28 @@ class CheckpointGroup {
     return written;
   }
 
-  /// A large image comes in three pieces, so that the link is never idle: the big one is allocated
-  /// while the first crosses, and summed while the last does.
+  /// The image comes in up to three pieces, so that the link is never idle: room for the rest is
+  /// allocated while the first crosses, and the second is summed while the short third does.
   bool load(const SlotInfo& info, StreamHandle stream) {
-    const u64 edge = size() < kSmall ? 0 : detail::round_up(size() / 16, detail::kPage);
-    const u64 bounds[] = {0, edge, size() - edge, size()};
-    detail::DeviceArray<std::byte> staging[3];
+    const u64 head = std::min(size(), kSmall), rest = size() - head;
+    const u64 tail = rest / 16 / detail::kPage * detail::kPage;
     std::vector<detail::Piece> pieces;
     u64 sum = 0;
-    for (int i = 0; i < 3; ++i) {
-      const u64 begin = bounds[i], length = bounds[i + 1] - begin;
-      if (length == 0) continue;
-      detail::Piece piece{slots_.device_data(info.slot) + begin, begin, begin + length};
-      if ((staging[i] = try_allocate(length))) {
-        piece.address = staging[i].get();
-        detail::backend::copy(piece.address, slots_.data(info.slot) + begin, length, side_.get());
+    const auto fetch = [&](u64 begin, u64 length, std::byte* staging) {
+      if (length == 0) return;
+      if (staging != nullptr) {
+        detail::backend::copy(staging, slots_.data(info.slot) + begin, length, side_.get());
       }
       if (!pieces.empty()) sum += sweeper_.finish(stream);
+      std::byte* const address = staging ? staging : slots_.device_data(info.slot) + begin;
+      pieces.push_back({address, begin, begin + length});
       detail::backend::order(side_.get(), stream);
-      sweeper_.start<detail::Pass::sum_image>(piece, stream);
-      pieces.push_back(piece);
-    }
+      sweeper_.start<detail::Pass::sum_image>(pieces.back(), stream);
+    };
+    fetch(0, head, scratch_.get());
+    const detail::DeviceArray<std::byte> room = rest != 0 ? try_allocate(rest) : nullptr;
+    fetch(head, rest - tail, room.get());
+    fetch(size() - tail, tail, room ? room.get() + (rest - tail) : nullptr);
     if (sum + sweeper_.finish(stream) != info.checksum) return false;
     for (const detail::Piece& piece : pieces) sweeper_.start<detail::Pass::unpack>(piece, stream);
     detail::backend::wait(stream);
@@ -196,7 +197,7 @@ class CheckpointGroup {
   std::vector<detail::Segment> segments_;
   detail::Sweeper sweeper_;
   detail::SideStream side_;
-  detail::DeviceArray<std::byte> packed_;
+  detail::DeviceArray<std::byte> scratch_;  // kSmall bytes at most; null if there was no room
   std::optional<u64> rejected_;  // found damaged, so the next save replaces it and not a whole one
 };
 
