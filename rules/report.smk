@@ -31,6 +31,7 @@ for target in ["figure9", "speed", "table5", "crashtest", *SETTINGS.sizes]:
             PLAN.shown(target),
         log:
             PLAN.log(target),
+        threads: workflow.cores  # or two tables would be printed into each other
         params:
             job=lambda _, target=target: as_json(
                 target=target,

@@ -36,7 +36,7 @@ def test_cap_mm_tears_and_the_printed_command_shows_the_same_tear(shm):
     assert "the pool holds other data" in first.message
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(ROOT / "scripts"), *sys.path])}
     again = subprocess.run(
-        shlex.split(first.command), capture_output=True, text=True, env=environment
+        shlex.split(first.command()), capture_output=True, text=True, env=environment
     )
     assert again.returncode == 1
     assert f"seed 5: {first.message}" in again.stdout

@@ -110,16 +110,16 @@ def leave_room(emulator, device, room):
 
 @pytest.mark.parametrize(
     ("extents", "room"),
-    [(SMALL, 0), (LARGE, 0), (LARGE, 3 * MIB)],
-    ids=["small", "large", "large, with room for its edges"],
+    [(SMALL, 1024), (LARGE, 1024), (LARGE, 16 * MIB + 1024)],
+    ids=["small", "large", "large, with room for its start"],
 )
 def test_restore_needs_no_room_for_staging(emulated, emulator, emulated_pool, extents, room):
     skip_without_room(emulated_pool, 50 * MIB)
     buffers = Buffers(emulated.device, extents)
     saved = buffers.scramble(1)
-    group = CheckpointGroup.create(emulated_pool, "group", buffers.arrays)
-    group.save(1)
     leave_room(emulator, emulated.device, room)
+    group = CheckpointGroup.create(emulated_pool, "group", buffers.arrays)
+    group.save(1, dma=True)
     buffers.assert_restores(group.restore, 1, saved)
     group.saved(0)["3"][-1] ^= 1
     buffers.assert_refuses(group.restore, Code.DAMAGED_CHECKPOINT)

@@ -1,5 +1,7 @@
 """The raw JSON of crash tests."""
 
+import shlex
+import sys
 from typing import Literal
 
 from pydantic import BaseModel
@@ -15,8 +17,11 @@ CONTROL_MODE = "cap-mm"
 class Violation(BaseModel):
     seed: int
     message: str
-    command: str
-    """It reproduces the violation."""
+    arguments: list[str]
+    """To `python -m gpmbench.crash`, to reproduce it."""
+
+    def command(self) -> str:
+        return shlex.join([sys.executable, "-m", "gpmbench.crash", *self.arguments])
 
 
 class Findings(Record):

@@ -4,9 +4,7 @@ nothing about power: the host's caches outlive a kill."""
 import mmap
 import multiprocessing
 import os
-import shlex
 import signal
-import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -159,8 +157,8 @@ class Killer:
             if judging:
                 verdict = _receive(pipe, process)
                 if isinstance(verdict, str):
-                    command = self._command(architecture, seed, turn)
-                    findings.add(Violation(seed=seed, message=verdict, command=command))
+                    arguments = self._arguments(architecture, seed, turn)
+                    findings.add(Violation(seed=seed, message=verdict, arguments=arguments))
                 elif cut_commit is not None and verdict < cut_commit:
                     findings.interrupted += 1
             if how is not None:
@@ -172,11 +170,11 @@ class Killer:
             process.join()
         return findings
 
-    def _command(self, architecture: str | None, seed: int, kills: int) -> str:
+    def _arguments(self, architecture: str | None, seed: int, kills: int) -> list[str]:
         sizes = ",".join(f"{key}={value}" for key, value in self.problem.sizes)
-        words = [sys.executable, "-m", "gpmbench.crash", "kill", self.subject.name]
-        words += [self.subject.mode, "--sizes", sizes, "--seed", str(seed), "--count", str(kills)]
-        return shlex.join(words + (["--architecture", architecture] if architecture else []))
+        words = ["kill", self.subject.name, self.subject.mode, "--sizes", sizes]
+        words += ["--seed", str(seed), "--count", str(kills)]
+        return words + (["--architecture", architecture] if architecture else [])
 
     def _start(
         self, rehearsal: Rehearsal, judging: bool, how: How | None, random: np.random.Generator

@@ -1,7 +1,5 @@
 """Recovers, in the emulator, from the pools that a power cut could leave."""
 
-import shlex
-import sys
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -198,11 +196,10 @@ class Explorer:
 
     def _report(self, error: Exception) -> None:
         subject = (self._subject.name, self._subject.mode)
-        command = [sys.executable, "-m", "gpmbench.crash", "power-loss", *subject]
         self.findings.add(
             Violation(
                 seed=self._seed,
                 message=str(error).replace(f"{self._directory}/", ""),
-                command=shlex.join([*command, "--seed", str(self._seed)]),
+                arguments=["power-loss", *subject, "--seed", str(self._seed)],
             )
         )

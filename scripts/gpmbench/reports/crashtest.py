@@ -52,7 +52,7 @@ def _row(test: Findings, trials: list[Trial]) -> dict[str, object]:
             faults.append("It overwrites in place and should tear, so the test is blind.")
     elif test.first:
         faults.insert(0, f"With seed {test.first.seed}, {test.first.message}.")
-        row["command"] = test.first.command
+        row["command"] = test.first.command()
     return row | {"status": "failed" if faults else "ok", "reason": " ".join(faults)}
 
 
