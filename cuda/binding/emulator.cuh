@@ -26,6 +26,8 @@ int gpmc_emulator_limit_memory(u64 bytes) {
   return guard([&] { emulator::set_memory_limit(bytes); });
 }
 
+int gpmc_emulator_fail_next_copy() { return guard(emulator::fail_next_copy); }
+
 int gpmc_record_start() { return guard(emulator::record::start); }
 
 int gpmc_record_now(u64* now) {

@@ -21,6 +21,9 @@ void set_schedule(std::uint64_t seed);
 /// Allocations beyond this fail as they would on a full GPU.
 void set_memory_limit(std::uint64_t bytes);
 
+/// The next copy stops half way and fails.
+void fail_next_copy();
+
 }  // namespace emulator
 
 namespace gpm::detail::backend {

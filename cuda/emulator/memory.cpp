@@ -1,6 +1,7 @@
 // The emulated GPU's memory, copies and streams.
 #include <cstdlib>
 #include <unordered_map>
+#include <utility>
 
 #include "emulator/backend.hpp"
 #include "emulator/record.hpp"
@@ -8,6 +9,7 @@
 namespace {
 
 std::uint64_t limit = ~0ull, in_use = 0;
+bool copy_fails = false;
 std::unordered_map<void*, std::uint64_t> sizes;
 
 /// Filled with rubbish, so that a kernel which relies on fresh memory being zero fails here too.
@@ -19,6 +21,7 @@ void* aligned_rubbish(std::uint64_t size) {
 }  // namespace
 
 void emulator::set_memory_limit(std::uint64_t bytes) { limit = bytes; }
+void emulator::fail_next_copy() { copy_fails = true; }
 
 namespace gpm::detail::backend {
 
@@ -56,8 +59,11 @@ StreamHandle create_stream() { return new emulator::Stream; }
 void destroy_stream(StreamHandle stream) noexcept { delete stream; }
 
 void copy(void* to, const void* from, u64 size, StreamHandle stream) {
+  const bool fails = std::exchange(copy_fails, false);
+  if (fails) size /= 2;
   if (size != 0) std::memcpy(to, from, size);
   emulator::record::saw_copy(to, size, stream);
+  if (fails) throw Error(Errc::device, "The emulator failed while copying");
 }
 
 void fill(void* to, int byte, u64 size, StreamHandle stream) {

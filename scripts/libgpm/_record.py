@@ -42,6 +42,9 @@ class Emulator:
     def limit_memory(self, size: int = NEVER) -> None:
         self._abi.call("emulator_limit_memory", size)
 
+    def fail_next_copy(self) -> None:
+        self._abi.call("emulator_fail_next_copy")
+
     def start_record(self) -> None:
         self._abi.call("record_start")
 

@@ -68,8 +68,8 @@ def test_a_checkpoint_whose_copy_failed_is_not_committed(emulated, emulator, emu
     group.save(1)
     group.save(2)
     array.set([4, 5, 6])
-    emulator.limit_memory(0)
-    with refused(Code.OUT_OF_DEVICE_MEMORY):
+    emulator.fail_next_copy()
+    with refused(Code.DEVICE):
         group.save(3, dma=True)
     assert (group.restore(), array.get().tolist()) == (2, [1, 2, 3])
 

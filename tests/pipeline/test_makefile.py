@@ -11,7 +11,8 @@ def commands(tmp_path):
     """What make would do in a fresh clone."""
     for name in ("Makefile", "pyproject.toml", "constraints.txt"):
         shutil.copy(ROOT / name, tmp_path)
-    return lambda *words: subprocess.check_output(["make", "-n", *words], cwd=tmp_path, text=True)
+    make = ["make", "--dry-run", "--no-print-directory"]
+    return lambda *words: subprocess.check_output([*make, *words], cwd=tmp_path, text=True)
 
 
 def test_a_target_sets_up_locked_versions_first(commands):
