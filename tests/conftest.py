@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from gpmbench.settings import GPU_NODES
 from libgpm import Pool
 from support.rig import Rig
 
@@ -23,7 +24,7 @@ def public_inputs():
 @pytest.fixture(scope="session", params=["emulated", "cuda"])
 def rig(request):
     """Every test that takes this runs in the emulator, and again on the GPU if there is one."""
-    if request.param == "cuda" and not Path("/dev/nvidiactl").exists():
+    if request.param == "cuda" and not any(map(Path.exists, GPU_NODES)):
         pytest.skip("this machine has no GPU")
     return Rig.of(request.param)
 

@@ -59,7 +59,7 @@ def _row(test: Findings, trials: list[Trial]) -> dict[str, object]:
 def show(machine: Path, table: Path) -> bool:
     """False if there was a violation, or a fault put in on purpose went unnoticed."""
     facts, rows = Machine.read(machine), tsv.read(table, COLUMNS)
-    console = Console(markup=False, emoji=False, highlight=False)
+    console = printing.new_console()
     titles = {
         "power-loss": "Power loss, simulated in the emulator from recorded stores and fences",
         "kill": f"Killed processes, which are not power failures: {captions.hardware(facts)}",

@@ -14,9 +14,13 @@ from gpmbench.results import Machine
 FAILURES = ("failed", "timeout")
 
 
-def begin(title: str, machine: Machine) -> Console:
+def new_console() -> Console:
     # Reasons and file names are the user's text, so nothing in them may be interpreted.
-    console = Console(markup=False, emoji=False, highlight=False)
+    return Console(markup=False, emoji=False, highlight=False)
+
+
+def begin(title: str, machine: Machine) -> Console:
+    console = new_console()
     console.print(f"\n{title}", style="bold")
     if machine.backend == "emulated":
         console.print(captions.EMULATED, style="bold yellow")
