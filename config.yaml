@@ -76,6 +76,19 @@ sharing_cases: null
 # Each file may have up to 4 GiB.
 dedup_files: null
 
+# For `lobpcg`: a real symmetric Matrix Market file, in place of a generated Laplacian; how many of
+# its lowest eigenvalues to find, up to 124; and the iterations after which a solve has failed.
+lobpcg_matrix: null
+lobpcg_count: 8
+lobpcg_iterations: 10000
+# The GPU memory that the matrix may take, such as 512MiB. Unset, the tiled solve gets a quarter of
+# the matrix's size.
+lobpcg_budget: null
+
+# For `safe_subset`: a file of your own kernels, in place of the study's.
+# See docs/gpmbench/safe_subset.md.
+safe_subset_kernels: null
+
 # For `projection`: optane, dram, cxl or YAML files of your own, as a list or with commas.
 media: [optane, dram, cxl]
 

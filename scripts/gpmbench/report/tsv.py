@@ -13,6 +13,7 @@ Columns = Mapping[str, str]
 """The pandas type of each column, in order."""
 
 TEXT, REAL, COUNT = "object", "float64", "Int64"
+DIGITS = 9
 
 ORIGIN = dict.fromkeys(
     ("status", "backend", "durability", "label", "scale", "input", "implementation", "reason"), TEXT
@@ -41,13 +42,13 @@ def frame(rows: list[dict[str, object]], columns: Columns) -> pd.DataFrame:
     return table
 
 
-def write(table: pd.DataFrame, path: Path) -> None:
-    _write(table.replace(f"^{_FORMULA}", "'", regex=True), path)
+def write(table: pd.DataFrame, path: Path, digits: int = DIGITS) -> None:
+    _write(table.replace(f"^{_FORMULA}", "'", regex=True), path, digits)
 
 
-def _write(table: pd.DataFrame, path: Path) -> None:
+def _write(table: pd.DataFrame, path: Path, digits: int = DIGITS) -> None:
     with replacing(path) as draft:
-        table.to_csv(draft, sep="\t", index=False, float_format="%.9g", lineterminator="\n")
+        table.to_csv(draft, sep="\t", index=False, float_format=f"%.{digits}g", lineterminator="\n")
 
 
 def join(tables: Sequence[Path], path: Path) -> None:

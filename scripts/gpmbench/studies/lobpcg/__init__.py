@@ -1,0 +1,1 @@
+"""An eigensolver for matrices that are larger than their share of GPU memory."""

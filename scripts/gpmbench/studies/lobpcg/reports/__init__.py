@@ -1,0 +1,1 @@
+"""The study's tables and plots, one module for each report."""

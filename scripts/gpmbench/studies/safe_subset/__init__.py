@@ -1,0 +1,1 @@
+"""A subset of Python whose kernels can be checked, compiled to CUDA, and resumed with no log."""
