@@ -110,8 +110,8 @@ int gpmc_sync_directory(const char* path) {
   return guard([&] { sync_directory(path); });
 }
 
-int gpmc_is_recording(u64* recording) {
-  return guard([&] { *recording = backend::recording(); });
+int gpmc_is_interleaving(u64* interleaving) {
+  return guard([&] { *interleaving = backend::interleaving(); });
 }
 
 int gpmc_link_create(Link** link) {

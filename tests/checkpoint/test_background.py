@@ -3,6 +3,7 @@
 import resource
 import shutil
 import signal
+import time
 from contextlib import contextmanager
 
 import numpy as np
@@ -65,6 +66,15 @@ def test_an_asynchronous_save_returns_before_its_data_has_moved(emulated, emulat
         assert stores["size"][stores["source"] == DMA].sum() == moved
 
 
+def test_a_thread_publishes_it_with_no_further_call(rig, pool):
+    with Checkpoint("run", {"a": rig.device.zeros(1000, np.uint8)}, pool=pool) as checkpoint:
+        checkpoint.save(1, wait=False)
+        deadline = time.monotonic() + 60
+        while not steps(pool) and time.monotonic() < deadline:
+            time.sleep(0.001)
+        assert steps(pool) == [1]
+
+
 def test_with_no_room_for_a_snapshot_it_says_so_and_blocks(emulated, emulator, attach, host_pool):
     checkpoint = attach({"a": emulated.device.zeros(1000, np.uint8)})
     emulator.limit_memory(0)
@@ -79,8 +89,8 @@ def test_a_background_failure_is_raised_at_the_next_call(
 ):
     checkpoint = attach({"a": emulated.device.zeros(1000, np.uint8)})
     checkpoint.save(1)
-    checkpoint.save(2, wait=False)
     emulator.fail_next_copy()
+    checkpoint.save(2, wait=False)
     with refused(Code.DEVICE):
         getattr(checkpoint, call)(*[3] * (call == "save"))
     assert steps(host_pool) == [1]

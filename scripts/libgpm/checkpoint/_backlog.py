@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 
 from libgpm.checkpoint._disk import Disk
-from libgpm.checkpoint._process import Task
+from libgpm.checkpoint._process import Task, is_crash_test
 from libgpm.checkpoint._saved import Saved
 from libgpm.errors import Code, GpmError
 
@@ -43,9 +43,7 @@ class Backlog:
     def _start(self) -> None:
         if self._saves and not self._is_serving:
             self._is_serving = True
-            # The emulator's record has one writer, so while it is kept the caller writes.
-            recording = bool(self.disk.directory.pool._abi.get("is_recording"))
-            self._task = Task(self._serve, deferred=recording)
+            self._task = Task(self._serve, is_crash_test(self.disk.directory.pool._abi))
 
     def _serve(self) -> None:
         try:

@@ -67,6 +67,11 @@ def _forget_in_child() -> None:
 os.register_at_fork(after_in_child=_forget_in_child)
 
 
+def is_crash_test(abi: Abi) -> bool:
+    """In one, tasks are deferred, so that a seed fixes the order of all work."""
+    return abi.emulated and bool(abi.get("is_interleaving"))
+
+
 class Task:
     """Work on a thread of its own. A `deferred` one runs only when it is waited for."""
 

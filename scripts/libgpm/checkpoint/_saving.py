@@ -14,7 +14,7 @@ from libgpm.checkpoint._history import History
 from libgpm.checkpoint._layout import Layout, Located, lay_out
 from libgpm.checkpoint._mover import Block, Link, from_torch
 from libgpm.checkpoint._overlap import Overlap
-from libgpm.checkpoint._process import Task, warn
+from libgpm.checkpoint._process import Task, is_crash_test, warn
 from libgpm.checkpoint._restoring import shapes_of
 from libgpm.checkpoint._steps import SUPERSEDED, Step
 from libgpm.errors import Code, GpmError
@@ -55,7 +55,7 @@ class Saving:
             if history.backlog:
                 history.backlog.check()
             slot, held, later = self._begin(Flat(state, metadata), others, wait, stream)
-        deferred = self._link._abi.emulated and bool(self._layout and self._layout.gpu_end)
+        deferred = is_crash_test(self._link._abi)
         # Only an optimiser waits for the reading alone, which then needs a thread of its own.
         reading = Task(lambda: self._finish(held), deferred or not (later and self._overlap))
         if self._overlap:
