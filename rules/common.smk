@@ -89,6 +89,10 @@ os.environ.setdefault("SBATCH_MEM_PER_NODE", "0")
 
 def start():
     """Before the first job. Reports alone need no card, compiler or pool."""
+    if PLAN.site == "local":
+        # With a limit on jobs per second, each job that ends leaves a timer that has all waiting
+        # jobs planned again every second. That takes a core from the jobs, timed ones included.
+        workflow.scheduler.job_rate_limiter = None
     outputs = [Path(job.output[0]) for job in workflow.dag.needrun_jobs() if job.output]
     if outputs and not workflow.touch:  # without any, root must not create `out`
         with plain_errors():
