@@ -56,11 +56,22 @@ void set_interleaving(bool interleaving);
 void adopt_variable(const void* address, std::uint64_t size);
 bool is_on_device(const void* address);
 
-/// Allocations beyond this fail as they would on a full GPU.
+/// Allocations beyond this fail as they would on a full GPU, and so does pinning once it is
+/// reached.
 void set_memory_limit(std::uint64_t bytes);
 
 /// The next copy stops half way and fails.
 void fail_next_copy();
+
+/// With DDIO on, the GPU's writes end in the CPU's cache, and only the CPU's flush makes them
+/// durable.
+void set_ddio(bool on);
+
+/// Stands for the end of a process, whose unflushed stores stay in the cache.
+struct Killed {};
+/// While it records, throws `Killed` in place of the host's `count`th flush or sync from now that
+/// follows a store or a change of names. 0 calls that off.
+void kill_at_flush(unsigned count);
 
 }  // namespace emulator
 
@@ -93,7 +104,7 @@ struct BesideCaptures {
 struct Context {
   void* handle;
 };
-inline Context context_that_pinned(const void*) { return {}; }
+Context context_that_pinned(const void* address);
 inline void adopt_context_of(const void*, Context&) {}
 struct Scope {
   Scope() = default;

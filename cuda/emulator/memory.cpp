@@ -97,21 +97,29 @@ void release_pinned(void* address) noexcept { release(address); }
 
 void* pin(void* address, u64 size) {
   const Lock lock;
+  if (free_memory() == 0) {
+    throw Error(Errc::out_of_device_memory, "The emulator failed while pinning: its GPU is full");
+  }
   allocations()[address] = {size, Memory::pinned};
   return address;
 }
 
+Context context_that_pinned(const void* address) {
+  static char the_context;
+  return {memory_at(address) == emulator::Memory::pinned ? &the_context : nullptr};
+}
+
 void unpin(void* address) noexcept { forget(address); }
 
-/// As CUDA's: it has read pageable memory when it returns, and it waits if it writes such memory or
-/// if both ends are the host's.
+/// As CUDA's: it has read pageable memory when it returns, and it waits if both ends are the
+/// host's. CUDA only says that a copy from the GPU to pageable memory might wait, so here it does
+/// not.
 void copy(void* to, const void* from, u64 size, StreamHandle stream) {
   const Lock lock;
   const bool fails = std::exchange(copy_fails, false);
   if (fails) size /= 2;
   const emulator::Memory target = memory_at(to), source = memory_at(from);
-  const bool waits =
-      target == Memory::pageable || (target == Memory::pinned && source != Memory::device);
+  const bool waits = target != Memory::device && source != Memory::device;
   const bool dma = target == Memory::pinned && source == Memory::device;  // else the CPU copies
   const auto move = [=](const void* bytes) {
     record::saw_copy(to, size, dma, [&] { std::memmove(to, bytes, size); });
@@ -126,12 +134,12 @@ void copy(void* to, const void* from, u64 size, StreamHandle stream) {
   if (fails) throw Error(Errc::device, "The emulator failed while copying");
 }
 
+/// CUDA does not say who fills the host's memory, so it is the CPU, whose stores need a flush.
 void fill(void* to, int byte, u64 size, StreamHandle stream) {
   const Lock lock;
-  const emulator::Memory target = memory_at(to);
   const auto set = [=] { std::memset(to, byte, size); };
-  enqueue([=] { record::saw_copy(to, size, target == Memory::pinned, set); }, stream);
-  if (target == Memory::pageable) wait(stream);
+  enqueue([=] { record::saw_copy(to, size, false, set); }, stream);
+  if (memory_at(to) == Memory::pageable) wait(stream);
 }
 
 }  // namespace gpm::detail::backend

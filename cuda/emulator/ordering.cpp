@@ -74,12 +74,12 @@ void system_fence() {
   if (!record::active) return;
   record::tick();
   for (Stores* stores : {&self().known, &self().offered, &block->known}) {
-    for (const std::size_t store : *stores) record::make_durable(store);
+    for (const std::size_t store : *stores) record::saw_fenced(store);
     stores->clear();
   }
   for (const auto& [stream, last] : running_grid().work->after) {
     for (auto& made = by_stream[stream]; !made.empty() && made.front().work <= last;) {
-      record::make_durable(made.front().store);
+      record::saw_fenced(made.front().store);
       made.pop_front();
     }
   }

@@ -8,6 +8,7 @@
 #include <optional>
 #include <set>
 #include <thread>
+#include <utility>
 
 #include "emulator/ordering.hpp"
 
@@ -56,6 +57,11 @@ struct Tables {
 
   std::vector<Announced> announced;
   std::set<std::string> removed;
+  // Each mapping has an entry in `files`. Those of one file share the cache lines of its first.
+  std::map<std::string, std::uint32_t> first_by_name;
+  std::map<std::uint32_t, std::uint32_t> first_of;
+  std::set<std::size_t> cached;  // kernels' stores that were fenced while DDIO was on
+  bool changed = false;          // by the host, since its last flush or sync
   std::map<unsigned, std::deque<std::pair<std::uint64_t, std::size_t>>> dmas,
       unwaited;                                                                 // by stream
   std::map<std::pair<std::uint32_t, std::uint64_t>, ordering::Stores> by_line;  // of a file
@@ -65,6 +71,18 @@ struct Tables {
 // Never destroyed: a program's own destructors may still store.
 Tables& all = *new Tables;
 const Work* begun = nullptr;
+bool ddio = false;
+unsigned flushes_to_live = 0;
+
+void make_durable(std::size_t store) {
+  if (!is_durable(store)) stores[store].durable = now;
+}
+
+void before_flush() {
+  if (std::exchange(all.changed, false) && flushes_to_live != 0 && --flushes_to_live == 0) {
+    throw Killed();
+  }
+}
 
 std::map<const std::byte*, Mapping>& mappings() {
   static auto& by_address = *new std::map<const std::byte*, Mapping>;
@@ -126,6 +144,9 @@ void enter(Mapping& mapping, std::uint64_t named) {
   // The slash says that it is another file than an earlier one of that name.
   const bool anew = all.removed.erase(mapping.name) != 0;
   mapping.file = files.size();
+  const std::string name = mapping.name.substr(mapping.name[0] == '/');
+  if (anew || name != mapping.name) all.first_by_name.erase(name);
+  all.first_of[mapping.file] = all.first_by_name.emplace(name, mapping.file).first->second;
   files.push_back({(anew ? "/" : "") + mapping.name, mapping.file_size, named, named, 0, false});
 }
 
@@ -146,9 +167,10 @@ std::uint64_t add(const Place& place, const void* address, std::uint64_t size, S
     if (source == Source::dma) {
       all.dmas[begun->stream].emplace_back(begun->number, store);
     } else {
-      all.by_line[{file, at / kLine}].push_back(store);
+      all.by_line[{all.first_of[file], at / kLine}].push_back(store);
     }
   }
+  all.changed |= source == Source::host;
   return bytes_at;
 }
 
@@ -167,12 +189,13 @@ void add_own(const void* address, std::uint64_t size, const void* caller, bool m
   all.announced.push_back({std::this_thread::get_id(), first, size, at});
 }
 
-/// It does not reach the stores of a kernel that the host has not waited for.
+/// It does not reach the stores of a kernel that are neither fenced nor waited for.
 void write_back(std::uint32_t file, std::uint64_t from, std::uint64_t to) {
+  file = all.first_of[file];
   ordering::Stores& started = all.written_back[std::this_thread::get_id()];
   const auto reached = [&](std::size_t store) {
     if (is_durable(store)) return true;
-    if (stores[store].source == Source::kernel &&
+    if (stores[store].source == Source::kernel && !all.cached.count(store) &&
         all.works[all.origins[store].work].waited == kNever) {
       return false;
     }
@@ -261,6 +284,8 @@ std::string serialize() {
   return out;
 }
 
+void saw_fenced(std::size_t store) { ddio ? void(all.cached.insert(store)) : make_durable(store); }
+
 bool is_in_pool(const void* address) { return find(address).has_value(); }
 
 void will_store(const void* address, std::uint64_t size, const void* caller) {
@@ -294,7 +319,7 @@ void saw_copy(const void* address, std::uint64_t size, bool dma,
   if (place) settle(address, size);
   move();
   if (!place) return;
-  add(*place, address, std::min(size, place->left), dma ? Source::dma : Source::host,
+  add(*place, address, std::min(size, place->left), dma && !ddio ? Source::dma : Source::host,
       {all.works[begun->recorded].site, begun->recorded, 0, 0});
 }
 
@@ -338,10 +363,12 @@ void saw_sync(int descriptor) {
   const std::string self = "/proc/self/fd/" + std::to_string(descriptor);
   if (::fstat(descriptor, &status) != 0 || ::readlink(self.c_str(), link, sizeof link - 1) < 0)
     return;
+  before_flush();
   host_event();
   const std::string synced = std::strrchr(link, '/') ? std::strrchr(link, '/') + 1 : link;
   for (std::uint32_t index = 0; index < files.size(); ++index) {
     File& file = files[index];
+    if (file.removal && !S_ISDIR(status.st_mode)) continue;
     const std::string name = file.name.substr(file.name[0] == '/');
     if (S_ISDIR(status.st_mode)) {
       if (file.named != kNever) file.name_durable = std::min(file.name_durable, now + 1);
@@ -353,6 +380,10 @@ void saw_sync(int descriptor) {
 }
 
 }  // namespace emulator::record
+
+void emulator::set_ddio(bool on) { record::ddio = on; }
+
+void emulator::kill_at_flush(unsigned count) { record::flushes_to_live = count; }
 
 namespace gpm::detail::backend {
 
@@ -375,6 +406,7 @@ void saw_host_store(const void* address, u64 size) {
 bool emulates_instruction(const char* text, const void* line) {
   if (!active) return false;
   const Lock lock;
+  before_flush();
   const std::string name(text, std::strcspn(text, " "));
   if (name == "clwb" || name == "clflushopt" || name == "clflush" || name == "dc")
     write_back(line, 1);
@@ -410,7 +442,10 @@ void saw_map(const std::string& name, const void* address, u64 size) {
   // Under `libgpm check` it has just been seen as a file that the program mapped for itself.
   // That will do, unless it is a draft that is to have another name.
   if (instrumented && !added && entry->second.name[0] != '.') return;
-  if (active && instrumented && !added && entry->second.file + 1 == files.size()) files.pop_back();
+  if (active && instrumented && !added && entry->second.file + 1 == files.size()) {
+    all.first_by_name.erase(entry->second.name);
+    files.pop_back();
+  }
   entry->second = {name, size, 0, size};
   if (active) enter(entry->second, kNever);
 }
@@ -421,6 +456,7 @@ void saw_named(const void* address) {
   host_event();
   emulator::record::File& file = files[find(address)->mapping.file];
   file.named = ++now;
+  all.changed = true;
   file.site = site_of(__builtin_return_address(0));
 }
 
@@ -430,6 +466,7 @@ void saw_removed(const std::string& name) {
   host_event();
   files.push_back({name, 0, ++now, kNever, site_of(__builtin_return_address(0)), true});
   all.removed.insert(name);
+  all.changed = true;
 }
 
 void saw_unmap(const void* address) {

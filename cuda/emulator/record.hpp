@@ -59,9 +59,8 @@ std::string serialize();
 
 inline void tick() { ++now; }
 inline bool is_durable(std::size_t store) { return stores[store].durable != kNever; }
-inline void make_durable(std::size_t store) {
-  if (!is_durable(store)) stores[store].durable = now;
-}
+/// A system fence has covered a kernel's store.
+void saw_fenced(std::size_t store);
 
 bool is_in_pool(const void* address);
 /// A store that the caller is about to make, in a kernel or on the host.

@@ -105,9 +105,11 @@ class Region {
         detail::decode(storage.mapping.get(), storage.size, kind, pool.path_of(name));
     Region region(pool, name, std::move(storage), description);
     if (to_write && region.flushes_) {
-      // A killed writer may have left its last commit in the cache, and we will build on it.
+      // A killed writer may have left its last commit in the cache, or the file's name unsynced,
+      // and we will build on them.
       detail::flush_here(region.mapping_.get(),
                          region.payload_offset_ + std::min(region.size(), kCommitWords));
+      if (!pool.device_) detail::sync_directory(pool.path());
     }
     detail::backend::saw_named(region.mapping_.get());
     return region;

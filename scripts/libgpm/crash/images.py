@@ -59,7 +59,7 @@ class _Layout:
             if file.removal:
                 self.namings.append((index, word, 0))
                 current.pop(name, None)
-            elif anew or name not in current:
+            elif anew or name not in current or current[name].named == NEVER:
                 self.untouched.pop(draft_of(name), None)
                 current[name] = self._add(name, bytes(file.size if anew else size), file.named)
                 if file.named != NEVER:

@@ -23,6 +23,7 @@ class DiskCopy {
     }
     if (!directory_.contains(path_.filename())) return;
     if (const auto held = open().checkpoints(); !held.empty()) stored_ = held.front();
+    sync_directory(path_.parent_path());  // a killed writer may have left its name unsynced
   }
 
   /// Lets a write that has begun end.

@@ -26,10 +26,10 @@ class Watcher(Protocol):
 
 
 class Watched:
-    """A store that tells a watcher what it has promised."""
+    """A store that tells a watcher what it has promised. The last commit is left to `finish`."""
 
-    def __init__(self, store: Store, watcher: Watcher) -> None:
-        self._store, self._watcher = store, watcher
+    def __init__(self, store: Store, watcher: Watcher, last: int) -> None:
+        self._store, self._watcher, self._last = store, watcher, last
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._store, name)
@@ -39,7 +39,7 @@ class Watched:
         self._watcher.committing(mark)
         self._store.commit(mark, spans, **details)
         landed = previous
-        if self._store.in_flight is None:
+        if self._store.in_flight is None and mark != self._last:
             self._store.device.stream.wait()
             landed = mark
         if landed is not None:
@@ -51,7 +51,7 @@ def live(workload: Workload[Any], store: Store, watcher: Watcher) -> None:
     clock = Stopwatch(workload.device)
     mark = resume(workload, store, clock)
     watcher.acknowledged(mark)
-    workload.run(cast(Store, Watched(store, watcher)), clock, mark)
+    workload.run(cast(Store, Watched(store, watcher, workload.final_mark)), clock, mark)
     store.finish()
     watcher.acknowledged(workload.final_mark)
 

@@ -21,6 +21,8 @@ CASES = [{"cells": 3, "steps": 14}, {"cells": 48, "steps": 36}, {"cells": 130, "
 """In the first most records hold the whole table, and in the second slices wrap round the ring."""
 KILL_SIZES = {"cells": 1 << 13, "steps": 64}
 GROWS_AT, REPLACED_AT = 3, 6
+VIEWED_AT = (5, 10)
+"""After these steps a kernel's view is taken, which waits for the batch."""
 LARGE = (1, 15, 21, 22)
 """These steps set nearly all keys. Their records would leave too little room, or not fit at all."""
 
@@ -96,7 +98,9 @@ class TableBatches(Store):
             self.table.put(*self._twice(keys, before[keys], after[keys]), wait=wait)
         else:
             self.table.add(*self._twice(keys, -before[keys], after[keys]), wait=wait)
-        self.held, self.in_flight = after, None if wait else mark
+        if mark in VIEWED_AT:
+            self.table.view()
+        self.held, self.in_flight = after, None if wait or mark in VIEWED_AT else mark
 
     def _twice(self, keys: NDArray[Any], *values: NDArray[Any]) -> list[DeviceArray]:
         """Each key with two values."""

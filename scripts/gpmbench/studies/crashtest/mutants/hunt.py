@@ -23,15 +23,20 @@ SEARCHES = [
 ]
 FIRST_GUESSES = {
     "checkpoint": ("mixed_group", "incremental_group", "disk_group", "async_group"),
+    "checkpoint|checkpoint_set|sweep|redo_log": ("unawaited_calls",),
+    "checkpoint|log|region": ("cpu_flushes",),
     "checkpoint_set.*": ("paper_checkpoint",),
     "gpu_image|sweep|slots": ("checkpoint", "async_group", "mixed_group"),
     "saver|crossing|saves|save_file|link|restorer": (
         "async_checkpoint",
         "incremental_checkpoint",
         "growing_checkpoint",
+        "framework_streams",
     ),
     "changed_pages|increments": ("incremental_group",),
+    "chunks|content_cuts": ("chunk_digests",),
     "disk_.*": ("disk_group",),
+    "disk_copy|region|saves|set_file|table": ("killed_writers", "killed_on_device"),
     "pool|region|storage|table": ("directory_pool", "device_pool"),
     "heap.*|page_tables": ("heap", "side_streams"),
     "log.*|undo|device": ("hierarchical_log", "redo_log", "side_streams", "db_insert"),

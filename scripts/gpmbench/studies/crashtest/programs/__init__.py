@@ -1,4 +1,4 @@
-"""The subjects of programs.cu, which are crashed as `libgpm check` would crash them."""
+"""The subjects in this folder, which are crashed as `libgpm check` would crash them."""
 
 import shutil
 from pathlib import Path
@@ -9,7 +9,7 @@ from gpmbench.core.sources import cuda_sources, python_sources
 from libgpm.crash.build import EMULATOR, build
 from libgpm.crash.program import Program
 
-SOURCE = Path(__file__).with_name("programs.cu")
+SOURCE = Path(__file__).with_name("main.cu")
 NAMES = {
     "paper_log": 1000,
     "paper_shared_log": 1000,
@@ -21,6 +21,12 @@ NAMES = {
     "disk_group": 20,
     "directory_pool": 20,
     "device_pool": 100,
+    "unawaited_calls": 200,
+    "chunk_digests": 200,
+    "framework_streams": 500,
+    "cpu_flushes": 200,
+    "killed_writers": 100,
+    "killed_on_device": 100,
 }
 """With the most images to ask for: each costs a process, and some subjects have few."""
 TIMEOUT = 10

@@ -1,28 +1,16 @@
 // Subjects that are whole programs, for what only C++ can call: `programs NAME [recover]`.
-// A run prints a line after each step that must then be durable, and recovery counts those lines.
-#include <fstream>
-#include <string>
-
+#include "common.cuh"
+#include "flushes.cuh"
+#include "framework.cuh"
 #include "gpm/checkpoint.cuh"
 #include "gpm/heap.cuh"
 #include "gpm/undo.cuh"
+#include "killed.cuh"
 #include "libgpmcp.cuh"
 #include "libgpmlog.cuh"
+#include "waits.cuh"
 
 namespace {
-
-constexpr int kThreads = 3, kBlocks = 2, kAll = kThreads * kBlocks;
-
-bool recovering;
-int acknowledged = 0;
-
-void acknowledge() { puts("durable"); }
-
-void require(bool holds, const char* otherwise = nullptr) {
-  if (holds) return;
-  fprintf(stderr, "%s\n", otherwise ? otherwise : gpm_last_error());
-  exit(1);
-}
 
 template <class T>
 T* map(const char* name, size_t count) {
@@ -30,12 +18,6 @@ T* map(const char* name, size_t count) {
   void* const address = gpm_map_file(name, size, true);
   require(address != nullptr);
   return static_cast<T*>(address);
-}
-
-cudaStream_t side_stream() {
-  cudaStream_t stream;
-  cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
-  return stream;
 }
 
 // The paper's log: each thread pushes records, and later moves them from the log to a file.
@@ -83,12 +65,6 @@ void paper_log(bool shared) {
 }
 
 // The paper's checkpoints, saved by the host and by kernels in turn.
-
-constexpr int kSaves = 6, kCells = 2 * kAll;
-
-__global__ void set_cells(int* cells, int step) {
-  for (int i = gpm::thread_index(); i < kCells; i += kAll) cells[i] = 100 * step + i;
-}
 
 __global__ void save_slices(gpmcp* cp) {
   gpmcp_checkpoint_start(cp, 0, 0, 8 * gpm::thread_index(), 8);
@@ -183,10 +159,6 @@ void paper_memory() {
 
 // Transactions and allocations, each on a stream that waits for no other.
 
-__global__ void count_up(gpm::UndoView<int> view, int step) {
-  if (view.write(gpm::thread_index(), step - 1, step)) gpm::persist();
-}
-
 __global__ void count_records(gpm::LogView log, gpm::u64* bytes) {
   atomicAdd(bytes, log.bytes_used(gpm::thread_index()));
 }
@@ -263,7 +235,9 @@ void group(const std::string& name) {
   }
   const int step = saved.restore();
   require(step >= acknowledged, "an acknowledged checkpoint is gone");
-  cudaMemcpyAsync(restored, cells, sizeof restored, cudaMemcpyDefault, side_stream());
+  const cudaStream_t stream = side_stream();
+  cudaMemcpyAsync(restored, cells, sizeof restored, cudaMemcpyDefault, stream);
+  cudaStreamSynchronize(stream);
   for (int i = 0; i < kCells; ++i) {
     require(restored[i] == 100 * step + i && on_host[i] == step, "a cell is wrong");
   }
@@ -276,11 +250,7 @@ void regions(bool on_device) {
   std::filesystem::path path = getenv("GPM_POOL");
   if (on_device) path /= "device";
   if (on_device && recovering && acknowledged == 0) return;
-  if (on_device && !recovering) {
-    std::ofstream{path};
-    std::filesystem::resize_file(path, gpm::detail::Table::kBytes + 16 * gpm::detail::kPage);
-    gpm::Pool::format(path);
-  }
+  if (on_device && !recovering) make_device(path);
   const gpm::Pool pool(path);
   const std::string full(300, 'x');
   if (!recovering) {
@@ -320,12 +290,17 @@ void regions(bool on_device) {
 int main(int argc, char** argv) {
   const std::string name = argv[1];
   recovering = argc > 2;
-  std::ifstream printed(getenv("GPM_PRINTED"));
-  for (std::string line; getline(printed, line);) ++acknowledged;
+  read_promises();
   if (name == "paper_log" || name == "paper_shared_log") paper_log(name != "paper_log");
   if (name == "paper_checkpoint") paper_checkpoint();
   if (name == "side_streams") side_streams();
   if (name.find("_group") != std::string::npos) group(name);
   if (name == "paper_memory") paper_memory();
   if (name == "directory_pool" || name == "device_pool") regions(name == "device_pool");
+  if (name == "unawaited_calls") unawaited_calls();
+  if (name == "chunk_digests") chunk_digests();
+  if (name == "framework_streams") framework_streams();
+  if (name == "cpu_flushes") cpu_flushes();
+  if (name == "killed_writers") killed_writers();
+  if (name == "killed_on_device") killed_on_device();
 }
