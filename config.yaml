@@ -89,6 +89,12 @@ lobpcg_budget: null
 # See docs/gpmbench/safe_subset.md.
 safe_subset_kernels: null
 
+# For `scheduling`: a JSON file with a graph of your own tasks; see docs/gpmbench/scheduling.md.
+scheduling_graph: null
+
+# For `offload`: the watts that its model charges for a busy CPU core.
+offload_core_watts: 10
+
 # For `projection`: optane, dram, cxl or YAML files of your own, as a list or with commas.
 media: [optane, dram, cxl]
 
