@@ -155,7 +155,7 @@ def test_the_check_finds_every_missing_hurried_or_early_step():
         json.dumps(EXAMPLE, indent=2).replace("\n", "\r\n").encode("utf-8-sig"),
         json.dumps(EXAMPLE).encode("utf-16"),
         {key.title(): value for key, value in EXAMPLE.items()} | {"note": "mine"},
-        EXAMPLE | {"tasks": {"u ": [4.0, 1], "t": [2, 3e0]}},
+        EXAMPLE | {"tasks": {"u ": [4.0, "1"], "t": [2, 3e0]}},
     ],
 )
 def test_a_graph_as_people_save_it_gives_the_same_schedule(read, content):

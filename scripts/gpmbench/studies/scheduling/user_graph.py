@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import networkx as nx
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from gpmbench.core.errors import UserError
 from gpmbench.studies.scheduling.costs import Network, Worker
@@ -18,7 +18,8 @@ MOST_BYTES, MOST_WORKERS, MOST_TASKS, MOST_EDGES = 64 << 20, 128, 50_000, 250_00
 FORM = '{"workers": ["a", "b"], "tasks": {"t": [2, 3], "u": [4, 1]}, "edges": [["t", "u", 5]]}'
 
 Name = Annotated[str, Field(min_length=1)]
-Seconds = Annotated[float, Field(ge=0, le=1e15, strict=True, allow_inf_nan=False)]
+_NO_BOOLEAN = BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)
+Seconds = Annotated[float, Field(ge=0, le=1e15, allow_inf_nan=False), _NO_BOOLEAN]
 
 
 class _File(BaseModel, coerce_numbers_to_str=True, str_strip_whitespace=True):
