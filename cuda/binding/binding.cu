@@ -6,6 +6,7 @@
 #include "binding/device.cuh"
 #include "binding/heap.cuh"
 #include "binding/log.cuh"
+#include "binding/queue.cuh"
 #include "binding/region.cuh"
 #include "binding/saves.cuh"
 #include "binding/table.cuh"

@@ -8,6 +8,7 @@ from libgpm.errors import Code, GpmError
 from libgpm.heap import Heap, PersistentHeap
 from libgpm.log import Log, UndoArray
 from libgpm.pool import Pool, Region
+from libgpm.queue import Queue, QueueReader
 from libgpm.redo import RedoLog
 from libgpm.table import Table
 from libgpm.toolchain import include_directory
@@ -24,6 +25,8 @@ __all__ = [
     "Log",
     "PersistentHeap",
     "Pool",
+    "Queue",
+    "QueueReader",
     "RandomState",
     "RedoLog",
     "Region",

@@ -1,4 +1,4 @@
-"""The `libgpm` command: works on checkpoints and tables, with no GPU."""
+"""The `libgpm` command: works on checkpoints, tables and queues, with no GPU."""
 
 import argparse
 import sys
@@ -10,6 +10,8 @@ from libgpm.checkpoint._export import export
 from libgpm.checkpoint._runs import default_pool
 from libgpm.crash import command as checker
 from libgpm.errors import Code, GpmError
+from libgpm.pool import Pool
+from libgpm.queue import _commands as queues
 from libgpm.table import _commands as tables
 from libgpm.table._file import TableFile
 from libgpm.toolchain import include_directory
@@ -18,7 +20,7 @@ from libgpm.toolchain import include_directory
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(
         prog="libgpm",
-        description="Works on checkpoints and tables, and checks programs, with no GPU.",
+        description="Works on checkpoints, tables and queues, and checks programs, with no GPU.",
     )
     commands = root.add_subparsers(dest="command", required=True)
     name = "a name in the pool, or the path of a file, such as a disk's copy"
@@ -31,13 +33,15 @@ def parser() -> argparse.ArgumentParser:
         return one
 
     listing = command(
-        "list", "show a pool's tables, and its checkpoints with the newest step first"
+        "list", "show a pool's tables and queues, and its checkpoints with the newest step first"
     )
     listing.add_argument("directory", nargs="?", type=Path, help="in place of the pool")
-    command("verify", "check a table's data, or every saved step's").add_argument(
+    command("verify", "check a table's or a queue's data, or every saved step's").add_argument(
         "names", nargs="+", help=name
     )
-    command("delete", "remove checkpoints and tables").add_argument("names", nargs="+", help=name)
+    command("delete", "remove checkpoints, tables and queues").add_argument(
+        "names", nargs="+", help=name
+    )
     exporting = command("export", "verify a checkpoint or a table, and write it as safetensors")
     for one in (exporting, command("info", "show a checkpoint's steps, metadata and arrays")):
         one.add_argument("name", help=name)
@@ -55,9 +59,17 @@ def parser() -> argparse.ArgumentParser:
     return root
 
 
-def _on_table(table: TableFile, given: argparse.Namespace) -> int:
+def _summary(pool: Pool, name: str) -> str | None:
+    return tables.summary(pool, name) or queues.summary(pool, name)
+
+
+def _refuse_choices(given: argparse.Namespace, path: Path, kind: str) -> None:
     if chosen := [it for it in ("step", "tag", "only") if getattr(given, it, None) is not None]:
-        raise GpmError(Code.INVALID_ARGUMENT, f"{table.path} is a table, and has no --{chosen[0]}")
+        raise GpmError(Code.INVALID_ARGUMENT, f"{path} is a {kind}, and has no --{chosen[0]}")
+
+
+def _on_table(table: TableFile, given: argparse.Namespace) -> int:
+    _refuse_choices(given, table.path, "table")
     if given.command == "export":
         return tables.export(table, given.output)
     commands = {"info": tables.show, "verify": tables.verify, "delete": tables.delete}
@@ -76,9 +88,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name in getattr(given, "names", [getattr(given, "name", "")]):
         try:
             if given.command == "list":
-                status |= _commands.list_pool(given.directory or given.pool, tables.summary)
+                status |= _commands.list_pool(given.directory or given.pool, _summary)
             elif table := tables.find(name, given.pool):
                 status |= _on_table(table, given)
+            elif queue := queues.find(name, given.pool):
+                _refuse_choices(given, queue[0].path / queue[1], "queue")
+                queues.run(given.command, *queue)
             elif given.command == "export":
                 export(name, given.output, given.pool, given.step, given.tag, given.only)
             elif given.command == "info":

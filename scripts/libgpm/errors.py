@@ -34,6 +34,8 @@ class Code(IntEnum):
     DDIO = 24
     DAMAGED_HEAP = 25
     TABLE_FULL = 26
+    QUEUE_FULL = 27
+    DAMAGED_QUEUE = 28
     TOOLCHAIN = 100
 
 

@@ -2,6 +2,7 @@
 #include <random>
 
 #include "gpm/detail/kv/records.cuh"
+#include "gpm/detail/queue_format.cuh"
 #include "gpm/detail/save_file.cuh"
 #include "gpm/detail/table.hpp"
 #include "gpm/log_view.cuh"
@@ -145,6 +146,23 @@ u64 repair_hash_table(Input& file) {
   return size;
 }
 
+u64 repair_queue(Input& file) {
+  const QueueGeometry queue{file.shape(0), file.shape(1)};
+  file.seal(file.payload() + QueueGeometry::kAcknowledgedOffset);
+  file.seal(file.payload() + QueueGeometry::kReleasedOffset);
+  const u64 acknowledged = file.get(file.payload()) & Sealed::kMax;
+  for (u64 number = acknowledged + 1; number <= acknowledged + std::min(queue.capacity, 16ull);
+       ++number) {
+    const u64 head = file.payload() + queue.head_offset(queue.slot_of(number));
+    const u64 data = file.payload() + queue.data_offset(queue.slot_of(number));
+    const u64 size = file.get(head);
+    if (!file.holds(data, size)) continue;
+    const u64 sum = checksum(file.bytes + data, size, MessageHead::kFirstWord);
+    file.put(head + 8, MessageHead::of(number, size, sum).sum);
+  }
+  return queue.payload_size();
+}
+
 void repair_header(Input& file) {
   file.seal(Header::kMarkOffset);
   file.put(offsetof(Header, shape_and_label_sum), file.sum(Header::kShapeOffset, file.described()));
@@ -185,6 +203,9 @@ void repair_payload(Input& file, u64 max_size) {
       break;
     case Kind::hash_table:
       size = repair_hash_table(file);
+      break;
+    case Kind::queue:
+      size = repair_queue(file);
       break;
     case Kind::table:
       return repair_device(file);

@@ -8,6 +8,7 @@
 #include "gpm/checkpoint_set.cuh"
 #include "gpm/detail/restorer.cuh"
 #include "gpm/heap.cuh"
+#include "gpm/queue.cuh"
 #include "gpm/redo_log.cuh"
 #include "gpm/table.cuh"
 #include "gpm/table_file.cuh"
@@ -295,6 +296,34 @@ void open_hash_table(const Bytes& input) {
   reset(input);
 }
 
+void append_a_byte(const gpm::QueueView queue, u64* number) { *number = queue.append("!", 1); }
+
+/// Reads all, skipping what is damaged, and then sends one message more.
+void open_queue(const Bytes& input) {
+  std::optional<gpm::QueueReader> reader;
+  const bool whole = succeeds([&] { gpm::QueueFile(pool(), kName).verify(); });
+  if (!succeeds([&] { reader.emplace(pool(), kName); })) {
+    require(!whole && !succeeds([] { gpm::Queue::open(pool(), kName); }), "both ends refuse alike");
+    return require_unchanged(input);
+  }
+  u64 damaged = 0, number = reader->acknowledged();
+  while (++number <= reader->appended()) {
+    damaged += !succeeds([&] { require(reader->read()->number == number, "none is left out"); });
+    reader->acknowledge(number);
+  }
+  require(whole == (damaged == 0), "a reader and a check agree on what is whole");
+  {
+    gpm::Queue queue = gpm::Queue::open(pool(), kName);
+    u64 given = 0;
+    gpm::launch(append_a_byte, 1, 1, {}, queue.view(), &given);
+    gpm::wait({});
+    require(given == (number < gpm::detail::Sealed::kMax ? number : 0), "an empty queue has room");
+    require(!given || reader->read()->data[0] == std::byte{'!'}, "what is appended can be read");
+  }
+  reader.reset();
+  reset(input);
+}
+
 /// A table is mostly free entries, so the input leaves out all but their first page.
 void open_device(Bytes image) {
   constexpr u64 kKind = offsetof(gpm::detail::Header, kind);
@@ -348,6 +377,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   read_saves(input);
   open_heap(input);
   open_hash_table(input);
+  open_queue(input);
   open_device(input);
   return 0;
 }

@@ -50,7 +50,7 @@ def test_no_file_breaks_the_code_that_opens_it(fuzzer, shm, tmp_path):
     for name in (*specimens.NAMES, *later):
         file = specimens.stored(name)
         (corpus / name).write_bytes(shortened(file) if name == "device" else file)
-    for name in (specimens.TABLE, "state.gpm"):
+    for name in (specimens.TABLE, specimens.QUEUE, "state.gpm"):
         (corpus / name).write_bytes(specimens.stored(name, version=2))
     seconds = os.environ.get("GPM_FUZZ_SECONDS")
     length = [f"-max_total_time={int(seconds)}"] if seconds else ["-seed=1", f"-runs={RUNS}"]

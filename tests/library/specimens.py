@@ -18,6 +18,8 @@ HEAP = "heap"
 """What `heap_file()` of tests/library/heap/test_format.py gave."""
 TABLE = "table"
 """Of version 2, from `write_table`."""
+QUEUE = "queue"
+"""Of version 2, from `write` in tests/queues/test_file.py."""
 
 
 def stored(name, version=1):

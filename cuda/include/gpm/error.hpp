@@ -33,6 +33,8 @@ enum class Errc : int {
   ddio = 24,           ///< it cannot be switched on this machine
   damaged_heap = 25,
   table_full = 26,
+  queue_full = 27,
+  damaged_queue = 28,
 };
 
 /// What every host call throws. The library never prints and never exits.

@@ -141,9 +141,12 @@ class Pool {
       if (entry == nullptr) detail::fail_system("remove", path, ENOENT);
       const detail::File file(device_->path, O_RDWR);
       if (!locked.try_lock(file, *entry)) detail::fail_busy(path);
+      require_no_reader(file, path, entry->offset);
       return locked.withdraw(*entry);
     }
     const detail::File file = detail::File::locked(path);
+    // A network's file system may lack the call, or take our own lock for a reader's.
+    if (kind_ != PoolKind::file_system) require_no_reader(file, path, 0);
     if (::unlink(path.c_str()) != 0) detail::fail_system("remove", path);
     detail::backend::saw_removed(name);
     if (flushes()) detail::sync_directory(path_);
@@ -153,6 +156,12 @@ class Pool {
   friend class Region;
   friend class detail::Draft;
   friend struct detail::Storage;
+
+  static void require_no_reader(const detail::File& file, const std::filesystem::path& path,
+                                u64 offset) {
+    if (!detail::readers_range(file, path, offset).held_until()) return;
+    throw Error(Errc::busy, path.string() + " is open in a reader; close that first");
+  }
 
   void examine_directory() {
     kind_ = status().f_type == TMPFS_MAGIC ? PoolKind::tmpfs

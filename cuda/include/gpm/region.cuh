@@ -98,9 +98,10 @@ class Region {
   }
 
   static Region open(const Pool& pool, const std::string& name, detail::Kind kind,
-                     bool to_write = true) {
+                     detail::Opens opens = detail::Opens::to_write) {
+    const bool to_write = opens != detail::Opens::to_read;
     if (to_write) pool.require_durability();
-    detail::Storage storage = detail::Storage::open(pool, name, to_write);
+    detail::Storage storage = detail::Storage::open(pool, name, opens);
     const detail::Description description =
         detail::decode(storage.mapping.get(), storage.size, kind, pool.path_of(name));
     Region region(pool, name, std::move(storage), description);
@@ -192,7 +193,10 @@ struct detail::Access {
   }
   /// Mapped read-only and with no lock, so a writer may be changing it. Never write or pin it.
   static Region open_to_read(const Pool& pool, const std::string& name, Kind kind) {
-    return Region::open(pool, name, kind, false);
+    return Region::open(pool, name, kind, Opens::to_read);
+  }
+  static Region open_beside_writer(const Pool& pool, const std::string& name, Kind kind) {
+    return Region::open(pool, name, kind, Opens::beside_writer);
   }
   static const Description& description(const Region& region) { return region.description_; }
   static bool flushes(const Region& region) { return region.flushes_; }

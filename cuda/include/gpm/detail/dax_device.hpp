@@ -76,4 +76,9 @@ class Range {
   u64 offset_, length_;
 };
 
+/// What a queue's reader locks: one byte, far beyond the region that starts at `offset`.
+inline Range readers_range(const File& file, const std::filesystem::path& path, u64 offset = 0) {
+  return Range(file, path, (1ull << 61) + offset, 1);
+}
+
 }  // namespace gpm::detail

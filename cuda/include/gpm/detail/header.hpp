@@ -21,11 +21,12 @@ enum class Kind : u32 {
   heap = 8,
   saves = 9,        ///< of a `libgpm.Checkpoint`
   hash_table = 10,  ///< a `gpm::Table`
+  queue = 11,
 };
 
 /// The format version that brought a kind of file. Each is still written as it was then.
 constexpr u32 version_of(Kind kind) {
-  return kind == Kind::saves || kind == Kind::hash_table ? 2 : 1;
+  return kind == Kind::saves || kind == Kind::hash_table || kind == Kind::queue ? 2 : 1;
 }
 
 /// What a file's creator fixed for good.

@@ -7,27 +7,37 @@
 
 namespace gpm::detail {
 
+/// A queue's reader changes its file beside the writer, under a lock of its own.
+enum class Opens { to_read, to_write, beside_writer };
+
 struct Storage {
   File file;  ///< holds the writer's lock
   Mapping mapping;
   u64 size;
   std::string recorded_as;  ///< by the emulator
 
-  static Storage open(const Pool& pool, const std::string& name, bool to_write) {
+  static Storage open(const Pool& pool, const std::string& name, Opens opens) {
     const std::filesystem::path path = pool.path_of(name);
+    const bool to_write = opens == Opens::to_write;
+    const int flags = opens == Opens::to_read ? O_RDONLY : O_RDWR;
+    const auto lock_as_reader = [&](const File& file, u64 offset) {
+      if (opens != Opens::beside_writer || readers_range(file, path, offset).try_lock()) return;
+      throw Error(Errc::busy, path.string() + " is open in another reader; close that one first");
+    };
     if (!pool.device_) {
-      File file = to_write ? File::locked(path) : File(path, O_RDONLY);
+      File file = to_write ? File::locked(path) : File(path, flags);
+      lock_as_reader(file, 0);
       const off_t size = ::lseek(file.descriptor(), 0, SEEK_END);
       if (size < 0) fail_system("open", path);
       if (size == 0) throw Error(Errc::empty_file, path.string() + " is empty");
       return of_file(pool, name, std::move(file), size);
     }
-    const int flags = to_write ? O_RDWR : O_RDONLY;
     const Table table = pool.table(flags);
     const TableEntry* const entry = table.find(pool.lease_, name);
     if (entry == nullptr) fail_system("open", path, ENOENT);
     File file(pool.device_->path, flags);
     if (to_write && !table.try_lock(file, *entry)) fail_busy(path);
+    lock_as_reader(file, entry->offset);
     return of_extent(*pool.device_, std::move(file), entry->offset, entry->size);
   }
 

@@ -24,6 +24,7 @@ from gpmbench.studies.crashtest.findings import Findings, Violation
 from gpmbench.studies.crashtest.heap_judge import HeapJudge
 from gpmbench.studies.crashtest.heaps import HeapUse
 from gpmbench.studies.crashtest.judge import Judge, uncrashed
+from gpmbench.studies.crashtest.queues import QueueJudge, QueueUse
 from gpmbench.studies.crashtest.subjects import Subject
 from libgpm import Device, GpmError, Pool
 from libgpm.crash.run import NOTHING
@@ -80,10 +81,12 @@ class Child:
         self.kernels = Module(self.device, killer.kernels)
         workload = kind(self.device, self.kernels, killer.problem, killer.data)
         self.pool = Pool(self.device, self.directory)
-        self.judge: Judge | HeapJudge
+        self.judge: Judge | HeapJudge | QueueJudge
         if isinstance(workload, HeapUse):
             self.judge = HeapJudge(workload, self.pool)
             self.commits = self.judge.commits
+        elif isinstance(workload, QueueUse):
+            self.judge, self.commits = QueueJudge(workload, self.pool), {}
         else:
             self.commits = commits or uncrashed(workload, self.directory)
             self.judge = Judge(workload, killer.subject.open, self.pool, self.commits)

@@ -15,6 +15,7 @@ from gpmbench.harness.workload import Problem
 from gpmbench.studies.crashtest.heap_judge import HeapJudge
 from gpmbench.studies.crashtest.heaps import HeapUse
 from gpmbench.studies.crashtest.judge import Judge, uncrashed
+from gpmbench.studies.crashtest.queues import QueueJudge, QueueUse
 from gpmbench.studies.crashtest.subjects import Subject
 from libgpm import Device, GpmError, Pool
 from libgpm.crash import run as crashing
@@ -54,7 +55,7 @@ class InProcess:
         self._judge_of = cache(self._make_judge)
         self.symbols = Symbols()
 
-    def _make_judge(self, case: int) -> tuple[Judge | HeapJudge, bool]:
+    def _make_judge(self, case: int) -> tuple[Judge | HeapJudge | QueueJudge, bool]:
         kind = self._subject.workload
         # Each subject has data of its own, so that no two count the same images.
         seed = xxhash.xxh32_intdigest(f"{self._subject.name} {self._subject.mode}".encode())
@@ -63,6 +64,8 @@ class InProcess:
         lay_out(self._directory, {})
         if isinstance(workload, HeapUse):
             return HeapJudge(workload, Pool(self._device, self._directory)), False
+        if isinstance(workload, QueueUse):
+            return QueueJudge(workload, Pool(self._device, self._directory)), False
         commits = uncrashed(workload, self._directory)
         judge = Judge(workload, self._subject.open, Pool(self._device, self._directory), commits)
         return judge, isinstance(workload.state.protocol, Appends)

@@ -4,7 +4,7 @@ from gpmbench.core import user_code
 from gpmbench.harness.modes import find_mode, recovering_modes
 from gpmbench.harness.settings import Settings
 from gpmbench.harness.workload import kernel_file, workload_names
-from gpmbench.studies.crashtest import heaps, programs, tables
+from gpmbench.studies.crashtest import heaps, programs, queues, tables
 from gpmbench.studies.crashtest.findings import CONTROL_MODE
 from gpmbench.studies.crashtest.mutants.catalogue import mutants
 from gpmbench.studies.crashtest.mutants.sites import path_of
@@ -36,7 +36,7 @@ def tests(settings: Settings) -> list[str]:
         *(
             f"kill/{name}/{mode}"
             for name, mode in chosen
-            if (name, mode) in bars or name in BACKGROUND or name in heaps.USES
+            if (name, mode) in bars or name in (*BACKGROUND, *heaps.USES, queues.NAME)
         ),
         *(f"mutants/{name}" for name in _mutants(settings, everything)),
     ]
@@ -68,6 +68,8 @@ def images(settings: Settings, subject: str, mode: str) -> int:
 def kill_sizes(settings: Settings, subject: str) -> dict[str, int]:
     if subject in heaps.USES:
         return heaps.KILL_SIZES
+    if subject == queues.NAME:
+        return queues.KILL_SIZES
     if subject == tables.NAME:
         return tables.KILL_SIZES
     if subject in BACKGROUND:

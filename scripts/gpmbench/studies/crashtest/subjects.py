@@ -9,7 +9,7 @@ from gpmbench.harness.modes import open_store
 from gpmbench.harness.modes.direct import UndoLogged
 from gpmbench.harness.modes.mode import Opener
 from gpmbench.harness.workload import Workload, find_workload, kernel_file
-from gpmbench.studies.crashtest import heaps, programs, tables
+from gpmbench.studies.crashtest import heaps, programs, queues, tables
 from gpmbench.studies.crashtest.library import KERNELS, Buffers, Cells
 from gpmbench.studies.crashtest.states import (
     NAME,
@@ -31,7 +31,7 @@ LIBRARY = {
     "growing_checkpoint": ("cap-tuned",),
     "disk_copy": ("cap-tuned",),
     "incremental_checkpoint": ("gpm",),
-    **dict.fromkeys([tables.NAME, *heaps.USES, *programs.NAMES], ("gpm",)),
+    **dict.fromkeys([tables.NAME, queues.NAME, *heaps.USES, *programs.NAMES], ("gpm",)),
 }
 """The library's own subjects, and their modes."""
 BACKGROUND = {
@@ -49,7 +49,7 @@ LONG = {"cells": 4200, "steps": 3}
 class Subject:
     name: str
     mode: str
-    workload: type[Workload[Any]] | type[heaps.HeapUse]
+    workload: type[Workload[Any]] | type[heaps.HeapUse] | type[queues.QueueUse]
     kernels: Path
     open: Opener
     cases: list[dict[str, int]]
@@ -65,6 +65,8 @@ def find_subject(name: str, mode: str) -> Subject:
         return Subject(name, mode, workload, kernel_file(name), opener, [workload.crash_sizes])
     if name in heaps.USES:
         return Subject(name, mode, heaps.USES[name], heaps.KERNELS, opener, heaps.CASES)
+    if name == queues.NAME:
+        return Subject(name, mode, queues.QueueUse, queues.KERNELS, opener, queues.CASES)
     if name == tables.NAME:
         return Subject(name, mode, tables.Batches, KERNELS, tables.TableBatches, tables.CASES)
     # The first is small enough to exhaust, and the last outlasts the log's cycle of generations.

@@ -4,11 +4,12 @@ import re
 from fnmatch import fnmatchcase
 from functools import cache
 
+from gpmbench.studies.crashtest import queues
 from gpmbench.studies.crashtest.mutants.excuses import EXCUSES
 from gpmbench.studies.crashtest.mutants.sites import Mutant, derived, path_of, without_comments
 
 _GPM = "cuda/include/gpm/"
-_WRITTEN = {
+_WRITTEN = queues.FAULTS | {
     "write_before_log": (
         "an element is written before its log record",
         _GPM + "undo.cuh",

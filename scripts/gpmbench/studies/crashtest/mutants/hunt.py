@@ -9,7 +9,7 @@ from gpmbench.core.errors import Unavailable, WrongAnswer
 from gpmbench.core.sources import cuda_sources
 from gpmbench.harness.modes import recovering_modes
 from gpmbench.harness.workload import workload_names
-from gpmbench.studies.crashtest import methods, programs, tables
+from gpmbench.studies.crashtest import methods, programs, queues, tables
 from gpmbench.studies.crashtest.findings import Trial
 from gpmbench.studies.crashtest.mutants.sites import path_of
 from gpmbench.studies.crashtest.subjects import LIBRARY, find_subject
@@ -61,6 +61,8 @@ def candidates(file: str) -> list[tuple[str, str]]:
     workloads = [(name, mode) for name in workload_names() for mode in recovering_modes()]
     if "/detail/kv/" in file or file.endswith("/table.cuh"):
         return [(tables.NAME, "gpm")]
+    if Path(file).name.startswith("queue"):
+        return [(queues.NAME, "gpm")]
     if file.startswith("cuda/workloads"):
         path = path_of(file)
         return [
