@@ -124,15 +124,16 @@ class QueueJudge:
             watcher.acknowledged(queue.appended << SHIFT | queue.acknowledged)
             for step in range(self._use.steps):
                 watcher.committing((queue.appended + 1) << SHIFT)
-                self._step(queue, reader, WAYS[step % len(WAYS)], watcher)
+                self._step(queue, reader, step, watcher)
 
-    def _step(self, queue: Queue, reader: QueueReader, way: str, watcher: Watcher) -> None:
+    def _step(self, queue: Queue, reader: QueueReader, step: int, watcher: Watcher) -> None:
         """The reader lags, so that the queue is often full."""
         use, before, done, seen = self._use, queue.appended, queue.acknowledged, {}
         if before - done == use.capacity:
             reader.acknowledge(done := done + 1)
-        use.launch(queue, way, before)
-        for poll in range(POLLS):  # in the emulator, each lets the kernel go on a little
+        use.launch(queue, WAYS[step % len(WAYS)], before)
+        # In the emulator each poll lets the kernel go on a little. With none, only `wait` does.
+        for poll in range(0 if step % 4 == 3 else POLLS):
             if message := reader.read():
                 seen[message.number] = self._origin(message)
             if message and (message.number + poll) % 3:
