@@ -196,15 +196,17 @@ class Checkpoint:
         """
         with self._call():
             history = self._history
-            if history.backlog:
-                history.peers.together(history.backlog.check)
-            steps = history.survey().steps
-            if step is None and tag is None:
-                history.report_losses()
-            candidates = choose(steps, step, tag, take_older, self.name)
-            names = names_in(only)
+            names, newest = names_in(only), step is None and tag is None
             restoring = Restoring(self._state, self._link, history.peers, names, strict, stream)
             try:
+                if newest:
+                    restoring.anticipate(history.entry)
+                if history.backlog:
+                    history.peers.together(history.backlog.check)
+                steps = history.survey().steps
+                if newest:
+                    history.report_losses()
+                candidates = choose(steps, step, tag, take_older, self.name)
                 chosen = self._first_whole(restoring, candidates, len(steps) > len(candidates))
                 if chosen:
                     self._apply(restoring, chosen)

@@ -81,12 +81,10 @@ class SaveFile(File):
     def info(self, saved: Saved) -> NDArray[Any]:
         """A `SaveInfo`, as an array of one."""
         infos = self._infos()
-        found: NDArray[Any] = infos[
-            (infos["slot"] == saved.slot) & (infos["record"]["id"] == saved.id)
-        ]
-        if not len(found):
-            raise replaced(saved)
-        return found
+        for index, (slot, _, (_, identity, *_)) in enumerate(infos.tolist()):
+            if (slot, identity) == (saved.slot, saved.id):
+                return infos[index : index + 1]
+        raise replaced(saved)
 
     def image_address(self, saved: Saved) -> int:
         return self._data + saved.slot * self.capacity

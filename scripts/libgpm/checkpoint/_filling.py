@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,13 @@ class _Target(NamedTuple):
     path: Path
 
 
+class _Backup(NamedTuple):
+    copies: list[tuple[Found, int]]
+    """Each live array, and the address of its copy."""
+    streams: list[int]
+    memory: list[Any]
+
+
 class Filling:
     def __init__(self, link: Link, source: Source, live: Sequence[Any], streams: Streams) -> None:
         self._link, self._source, self.streams = link, source, streams
@@ -35,7 +43,7 @@ class Filling:
         self._in_place: dict[tuple[int, int], _Target] = {}
         self._new: list[_Target] = []
         self._made: dict[object, Any] = {}
-        self._backup: tuple[Any, ...] = ()
+        self._backup: _Backup | None = None
 
     def kind(self, index: int) -> Kind:
         return self._source.described.kinds[index]
@@ -108,7 +116,7 @@ class Filling:
             elif found.kind.size:
                 place = found.address, self._offset(index), found.kind.size, not found.kind.on_gpu
                 rows.append(place)
-        self._rows = np.array(rows, np.uint64).reshape(-1, 4)
+        self._rows = np.array(sorted(rows, key=itemgetter(1)), np.uint64).reshape(-1, 4)
 
     def fill(self, chosen_stream: Any) -> None:
         """Waits."""
@@ -136,14 +144,15 @@ class Filling:
             for found in some:
                 copies.append((found, address))
                 address += found.kind.size
-        self._backup = copies, self._handles(chosen_stream), holders
-        self._copy(copies, self._backup[1], outwards=True)
+        self._backup = _Backup(copies, self._handles(chosen_stream), holders)
+        self._copy(copies, self._backup.streams, outwards=True)
 
     def put_back(self) -> None:
-        self._copy(self._backup[0], self._backup[1], outwards=False)
+        assert self._backup
+        self._copy(self._backup.copies, self._backup.streams, outwards=False)
 
     def release(self) -> None:
-        self._backup = ()
+        self._backup = None
 
     def _copy(self, copies: list[tuple[Found, int]], streams: list[int], outwards: bool) -> None:
         """Between live arrays and other memory. Waits."""

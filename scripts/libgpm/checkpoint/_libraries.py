@@ -3,6 +3,7 @@
 import math
 import sys
 from functools import lru_cache
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -126,12 +127,16 @@ def find_plain_tensors(tensors: list[Any]) -> tuple[list[Kind], list[int]] | Non
     """The kinds and addresses of many tensors, with no Python code run for each. None if one of
     them needs a closer look."""
     tensor = sys.modules["torch"].Tensor
-    try:
-        addresses = list(map(tensor.data_ptr, tensors))
-        facts = (attrgetter("dtype"), tensor.size, tensor.stride, attrgetter("device"))
-        kinds = list(map(_torch_kind, *(map(fact, tensors) for fact in (*facts, tensor.is_neg))))
+    facts = attrgetter("dtype"), tensor.size, tensor.stride, attrgetter("device"), tensor.is_neg
+    lazily = (
+        map(_torch_kind, *(map(fact, tensors) for fact in facts)),
+        map(tensor.data_ptr, tensors),
+    )
+    try:  # in one pass, since fetching each tensor into the CPU's cache is much of the cost
+        found: list[Any] = list(chain.from_iterable(zip(*lazily, strict=True)))
     except (RuntimeError, ValueError, Unusable):
         return None
+    kinds, addresses = found[::2], found[1::2]
     if any(kind.dtype.startswith("complex") for kind in set(kinds)) and any(
         map(tensor.is_conj, tensors)
     ):

@@ -53,8 +53,10 @@ class Plan:
         self._filling, self._held, self._strict = filling, held, strict
         self._refusals, self._file = refusals, file
         self.loads: list[Load] = []
-        self.edits: dict[int, tuple[Container, dict[Any, Any]]] = {}
-        """By its id, each container with its new items."""
+        self.edits: list[tuple[Container, dict[Any, Any]]] = []
+        """The containers that change, each with its new items."""
+        self._met: dict[int, tuple[Container, dict[Any, Any]]] = {}
+        """The same for those that do not change too, by their ids."""
         self.skipped: list[str] = []
 
     def match(self, state: Any, saved: Any, only: Collection[Any] | None) -> None:
@@ -169,7 +171,9 @@ class Plan:
             items = {key: items[key] for key in live.items}
         # The program may have other names for a list or a dict, so it is changed in place. One that
         # stands in two places cannot take two different contents.
-        first = self.edits.setdefault(id(live.node), (live, items))[1]
+        first = self._met.setdefault(id(live.node), (live, items))[1]
+        if first is items and (changed or list(items) != list(live.items)):
+            self.edits.append((live, items))
         return live.node if first is items or _same(first, items) else live.rebuilt(items)
 
     def _common(self, live: Container, theirs: dict[Any, Any], path: Path) -> dict[Any, Any]:

@@ -53,14 +53,24 @@ class Restoring:
         self._refusals: dict[Path, list[str]] = {}
         self._loaded: list[tuple[Load, Any]] = []
         self._is_backed_up = False
+        self._streams = Streams()
+        self._early: SlotSource | None = None
         self.remarks: list[str] = []
 
+    def anticipate(self, entry: Entry) -> None:
+        """The entry's newest save is nearly always the one that is taken. Once the GPU's context
+        is known, it can cross the link while the run's other files and the state are looked at."""
+        if self._link.has_context and (saves := entry.saves()) and not saves[0].damaged:
+            with suppress(GpmError):  # `prepare` meets it again, if that save is taken
+                self._early = self._open_slot(entry, saves[:1])
+
     def prepare(self, entry: Entry, parts: list[Saved]) -> None:
-        self.close()
+        early, self._early = self._early, None
+        if not early or parts != [early.saved]:
+            early = None
+            self.close()
         self._file, self._step = parts[0].path, parts[0].step
         self._streams = Streams()
-        # With its context known, the save can cross the link while the state is looked at.
-        early = self._open_slot(entry, parts) if self._link.has_context else None
         self._flat = Flat(self._state, lenient=True)
         self._adopt_gpu()
         self._source = early or self._open_slot(entry, parts) or self._gather(entry, parts)
@@ -81,7 +91,7 @@ class Restoring:
                     self._link.adopt(found.address, self._streams.handles(self._stream))
                     return
 
-    def _open_slot(self, entry: Entry, parts: list[Saved]) -> Source | None:
+    def _open_slot(self, entry: Entry, parts: list[Saved]) -> SlotSource | None:
         """None unless the save is in the writer's own file."""
         file, saved = entry.file, parts[0]
         if not isinstance(file, SaveFile) or parts != [saved] or saved.path != file.path:
@@ -201,11 +211,8 @@ class Restoring:
 
     def commit(self) -> None:
         """Puts the other values in their places, which cannot fail."""
-        for container, items in self._plan.edits.values():
-            if list(items) != list(container.items) or any(
-                item is not container.items[key] for key, item in items.items()
-            ):
-                container.fill(container.node, items)
+        for container, items in self._plan.edits:
+            container.fill(container.node, items)
 
     def close(self) -> None:
         if filling := getattr(self, "_filling", None):

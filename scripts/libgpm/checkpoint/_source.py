@@ -46,7 +46,7 @@ class Source:
         return self._image[self.described.offsets[index] :][: self.described.kinds[index].size]
 
     def fill(self, rows: Rows, streams: Sequence[int]) -> None:
-        """Waits. Afterwards it holds no GPU memory."""
+        """`rows` are in order of offset. Waits. Afterwards it holds no GPU memory."""
         self.verify()
         abi, link = self._link._abi, self._link
         if (restorer := self._restorer) is None:
@@ -54,7 +54,7 @@ class Source:
                 "restorer_of_image", link._handle, self._image.ctypes.data, len(self._image)
             )
             restorer = own(abi, handle, "restorer_destroy", link._owner)
-        self._restorer, rows = None, rows[np.argsort(rows[:, 1], kind="stable")]
+        self._restorer = None
         try:
             abi.call("restorer_fill", restorer.address, *listed(rows), *stream_list(streams))
         finally:
@@ -68,8 +68,7 @@ class SlotSource(Source):
     def __init__(
         self, link: Link, file: SaveFile, mover: Mover, saved: Saved, undo: ExitStack
     ) -> None:
-        self._link, self._image = link, file.image(saved)
-        self._file, self._saved, abi = file, saved, link._abi
+        self._link, self._file, self.saved, abi = link, file, saved, link._abi
         info = file.info(saved)
         handle = abi.get("restorer_of_slot", link._handle, mover._handle, info.ctypes.data)
         self._restorer = own(abi, handle, "restorer_destroy", (link._owner, mover._owner))
@@ -78,11 +77,12 @@ class SlotSource(Source):
 
     def start(self, only: Collection[Any] | None, device: Any) -> None:
         """Reads the description, and has the image verified meanwhile. `device` is PyTorch's."""
-        text, uses_gpu = self._file.text(self._saved), self._link.has_context
+        text, uses_gpu = self._file.text(self.saved), self._link.has_context
         count = text.count(b"{}")  # at least that of its arrays
         hint = gpu_end_in(text) if only is None else None
         if hint is not None:
-            self._start_verifying(min(hint, len(self._image)) * uses_gpu, count, device)
+            self._start_verifying(hint * uses_gpu, count, device)
+        self._image = self._file.image(self.saved)
         described = Description.read(text, len(self._image), self._file.path)
         self.described = described = described.only(only, self._file.path)
         if hint is None:
@@ -99,7 +99,7 @@ class SlotSource(Source):
         if self._is_whole is None:
             self._is_whole = bool(self._link._abi.get("restorer_is_whole", self._restorer.address))
         if not self._is_whole:
-            raise self._file.failure(self._saved)
+            raise self._file.failure(self.saved)
 
     def _close(self) -> None:
         self._restorer, self._image = None, np.empty(0, np.uint8)

@@ -77,7 +77,10 @@ class Link {
 
   /// Takes the context of these arrays, and refuses those of a second GPU.
   void adopt(const std::vector<Segment>& on_gpu) {
-    for (const Segment& segment : on_gpu) backend::adopt_context_of(segment.address, context_);
+    for (u64 i = 0; i < on_gpu.size(); ++i) {
+      const bool is_known = i < uploaded_.size() && uploaded_[i].address == on_gpu[i].address;
+      if (!is_known) backend::adopt_context_of(on_gpu[i].address, context_);
+    }
   }
 
   /// Until no copy to or from these host arrays is under way. Only pinned memory can have one, on

@@ -109,7 +109,7 @@ class Restorer {
   /// the one before it crosses, and most is summed while the last of it does.
   u64 stage(u64 end) {
     end -= end % sizeof(Chunk);
-    const SegmentTable whole = link_.upload({{const_cast<std::byte*>(image_), 0, size_}});
+    const SegmentTable whole{};
     const StreamHandle side = link_.side();
     Summer& summer = link_.summer();
     summer.take();

@@ -95,7 +95,7 @@ __device__ inline u64 sweep_chunks(Segment segment, Piece piece, u64 at, u64 str
   return sum;
 }
 
-/// It leaves out what lies between the segments.
+/// It leaves out what lies between the segments. With a `count` of 0 the piece is the one segment.
 ///
 /// Stores to the pool are quickest in order of address, so there the blocks move on side by side.
 /// Otherwise each takes a stretch of its own, and so seldom has to search for the next segment.
@@ -111,7 +111,7 @@ __global__ void sweep_kernel(const Segment* segments, u32 count, Piece piece, Re
   const u64 begin = piece.begin + blockIdx.x * share;
   const u64 end = kSideBySide ? piece.end : min(begin + share, piece.end);
   u64 sum = 0;
-  Segment segment{};
+  Segment segment{piece.address, piece.begin, count == 0 ? piece.end - piece.begin : 0};
   for (u64 at = begin + threadIdx.x * sizeof(Chunk); at < end; at += stride) {
     if (at >= segment.offset + segment.size) segment = segment_at(segments, count, at);
     if (at >= segment.offset + segment.size) continue;

@@ -1,6 +1,5 @@
 """A state of several hundred arrays, whose bytes can be set and checked as one."""
 
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -9,21 +8,11 @@ from gpmbench.core.errors import Unavailable
 from gpmbench.core.verify import digest, require_equal
 from gpmbench.harness.bench import Bench
 from gpmbench.harness.modes.store import POISON
+from gpmbench.studies.speed.peers import torch_for
 
 LAYERS = 25
 LAYER = (3072, 3, 1024, 1, 1, 1, 4096, 4, 4096, 1, 1, 1)
 """The proportions of a transformer block's weights, biases and norms."""
-
-
-def peer(bench: Bench, module: str) -> Any:
-    """Imports PyTorch, or a module that needs it, for the bench's device."""
-    try:
-        torch, found = import_module("torch"), import_module(module)
-    except ImportError as error:
-        raise Unavailable("PyTorch is not installed: pip install torch") from error
-    if not bench.device.emulated and not torch.cuda.is_available():
-        raise Unavailable("This PyTorch cannot use the GPU: install a build of it with CUDA.")
-    return found
 
 
 def torch_device(bench: Bench) -> str:
@@ -39,7 +28,7 @@ class Model:
         counts = np.diff(ends, prepend=0).tolist()
         self.state: dict[str, Any]
         try:
-            torch = None if plain else peer(bench, "torch")
+            torch = None if plain else torch_for(torch_device(bench))
         except Unavailable:
             torch = None
         if torch is None:

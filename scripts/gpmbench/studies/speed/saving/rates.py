@@ -12,7 +12,8 @@ from gpmbench.harness.bench import Bench
 from gpmbench.harness.generated import Integers
 from gpmbench.harness.trial import Outcome
 from gpmbench.machine.scratch import scratch
-from gpmbench.studies.speed.saving.model import Model, peer, torch_device
+from gpmbench.studies.speed.peers import imported, torch_for
+from gpmbench.studies.speed.saving.model import Model, torch_device
 from libgpm import Checkpoint, Pool, Region
 
 DISK_THREADS, DISK_PART = (8, 32), 8 << 20
@@ -92,7 +93,7 @@ def save_stall(bench: Bench) -> Outcome:
 
 
 def torch_save(bench: Bench) -> Outcome:
-    torch, model, path = peer(bench, "torch"), Model(bench), files(bench) / "state.pt"
+    torch, model, path = torch_for(torch_device(bench)), Model(bench), files(bench) / "state.pt"
 
     def one(clock: Stopwatch) -> None:
         model.renew()
@@ -106,7 +107,8 @@ def torch_save(bench: Bench) -> Outcome:
 
 def safetensors_load(bench: Bench) -> Outcome:
     """It loads the same file each time, into new tensors."""
-    safetensors, model = peer(bench, "safetensors.torch"), Model(bench)
+    torch_for(torch_device(bench))
+    safetensors, model = imported("safetensors.torch"), Model(bench)
     model.renew()
     safetensors.save_file(model.state, path := files(bench) / "state.safetensors")
 

@@ -15,6 +15,7 @@ from gpmbench.core.errors import Unavailable, UserError, WrongAnswer
 from gpmbench.core.results import Timing
 from gpmbench.core.timing import summarise
 from gpmbench.harness.trial import Outcome
+from gpmbench.studies.speed.peers import imported
 from gpmbench.studies.speed.training.jobs import (
     GPT2,
     SHAPES,
@@ -22,7 +23,6 @@ from gpmbench.studies.speed.training.jobs import (
     Job,
     ManyTensors,
     Perceptron,
-    imported,
 )
 from gpmbench.studies.speed.training.methods import (
     BLOCKING,

@@ -2,19 +2,11 @@
 
 import math
 from functools import partial
-from importlib import import_module
 from typing import Any, NamedTuple
 
-from gpmbench.core.errors import Unavailable
+from gpmbench.studies.speed.peers import imported, torch_for
 
 GPT2 = "transformers.models.gpt2.modeling_gpt2"
-
-
-def imported(module: str, package: str = "torch") -> Any:
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise Unavailable(f"{package} is not installed: pip install {package}") from error
 
 
 class Job:
@@ -24,9 +16,7 @@ class Job:
     optimizer: Any
 
     def __init__(self, device: str, seed: int) -> None:
-        self.torch, self.device = imported("torch"), device
-        if device == "cuda" and not self.torch.cuda.is_available():
-            raise Unavailable("This PyTorch cannot use the GPU: install a build of it with CUDA.")
+        self.torch, self.device = torch_for(device), device
         self.torch.manual_seed(seed)
 
     def loss(self) -> Any:

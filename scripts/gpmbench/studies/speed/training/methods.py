@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from gpmbench.core.errors import Unavailable
-from gpmbench.studies.speed.training.jobs import Job, imported
+from gpmbench.studies.speed.peers import imported
+from gpmbench.studies.speed.training.jobs import Job
 from libgpm import Checkpoint, Pool
 
 
