@@ -10,6 +10,7 @@
 #include "binding/region.cuh"
 #include "binding/saves.cuh"
 #include "binding/table.cuh"
+#include "binding/tensors.cuh"
 
 #ifdef GPM_EMULATED
 #include "binding/emulator.cuh"

@@ -87,7 +87,7 @@ _FLOAT8 = ("e3m4", "e4m3", "e4m3b11fnuz", "e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnu
 _TYPE_NAMES = {0: "int{}", 1: "uint{}", 2: "float{}", 4: "bfloat{}", 5: "complex{}", 6: "bool"} | {
     code: f"float8_{name}" for code, name in enumerate(_FLOAT8, 7)
 }
-_in_capsule = ctypes.PYFUNCTYPE(ctypes.POINTER(_DlTensor), ctypes.py_object, ctypes.c_char_p)(
+in_capsule = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 _LEGACY_STREAM = 1
@@ -101,7 +101,7 @@ def by_dlpack(array: Any) -> Array:
         capsule = array.__dlpack__(stream=_LEGACY_STREAM) if on_gpu else array.__dlpack__()
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise Unusable(f"it does not give its memory ({error})") from error
-    tensor = _in_capsule(capsule, b"dltensor").contents
+    tensor = _DlTensor.from_address(in_capsule(capsule, b"dltensor"))
     if tensor.code not in _TYPE_NAMES or tensor.lanes != 1 or tensor.bits % 8:
         raise Unusable("its element type is unknown here. Save a view of it as uint8")
     shape = tuple(tensor.shape[: tensor.ndim])

@@ -174,3 +174,25 @@ def test_an_optimiser_that_does_not_fit_is_explained(torch, pool):
         with refused(Code.MISMATCH, "optimizer refuses"):
             state["optimizer"] = torch.optim.Adam(state["model"][0].parameters())
             checkpoint.restore()
+
+
+def test_tensors_that_differ_in_one_fact_are_each_saved_as_they_are(torch, pool, monkeypatch):
+    def tensors():
+        square = torch.arange(16, dtype=torch.float32).reshape(4, 4)
+        as_bytes = torch.arange(16, dtype=torch.uint8)
+        views = [square, square.t(), square.reshape(2, 8), square.view(torch.int32), square[1:]]
+        return dict(enumerate(it.clone() for it in [*views, as_bytes])) | {
+            "narrow": as_bytes.view(torch.uint4)
+        }
+
+    def facts(state):
+        return [(it.dtype, it.shape, it.stride()) for it in state.values()]
+
+    for name in ("by-table", "by-python"):
+        with Checkpoint(name, tensors(), pool=pool) as checkpoint:
+            checkpoint.save(1)
+        with Checkpoint(name, restored := dict.fromkeys(tensors()), pool=pool) as checkpoint:
+            checkpoint.restore()
+        assert facts(restored) == facts(tensors())
+        assert all(torch.equal(restored[index], tensors()[index]) for index in range(6))
+        monkeypatch.setattr(torch.Tensor, "__dlpack_c_exchange_api__", None, raising=False)

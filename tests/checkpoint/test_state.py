@@ -270,3 +270,21 @@ def test_a_forked_child_does_not_keep_the_lock(attach):
     finally:
         os.write(release, b".")
         os.waitpid(child, 0)
+
+
+def test_a_large_state_of_long_and_short_arrays_is_restored_from_a_slot_that_is_not_pinned(
+    rig, pool
+):
+    sizes = [5, (70 << 20) + 3, 1000, 300_001, 17, (60 << 20) + 8]
+    random = np.random.default_rng(1)
+    state = {index: rig.device.empty(size, np.uint8) for index, size in enumerate(sizes)}
+    with Checkpoint("run", state, pool=pool) as checkpoint:
+        for step in range(3):  # by the last the slot is pinned, and a kernel stores the short ones
+            saved = [np.frombuffer(random.bytes(size), np.uint8) for size in sizes]
+            state |= dict(enumerate(map(rig.device.upload, saved)))
+            checkpoint.save(step)
+    for array in state.values():
+        array.fill_bytes(0)
+    with Checkpoint("run", state, pool=pool) as checkpoint:
+        assert checkpoint.restore() == 2
+    assert all(np.array_equal(state[index].get(), saved[index]) for index in state)

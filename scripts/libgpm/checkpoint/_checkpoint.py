@@ -13,6 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from libgpm._abi import Abi
 from libgpm.checkpoint._backlog import Backlog
 from libgpm.checkpoint._description import names_in, text_of
 from libgpm.checkpoint._disk import Disk
@@ -91,7 +92,7 @@ class Checkpoint:
             undo.callback(disk_peers.close)
             peers.together(lambda: self._open_places(pool, disk, needed))
             self._link = link = undo.enter_context(Link(self._pool._abi))
-            size = peers.together(lambda: _expected_size(state, self._pool._abi.emulated))
+            size = peers.together(lambda: _expected_size(state, self._pool._abi))
             opening, backlog = Opening(self._pool, name, peers, undo), None
             if self._disk:
                 entry = opening.with_disk(self._disk, link)
@@ -338,12 +339,12 @@ def _check_tag(tag: Any, has_disk: bool) -> None:
     raise GpmError(Code.INVALID_ARGUMENT, why)
 
 
-def _expected_size(state: Any, emulated: bool) -> int:
+def _expected_size(state: Any, abi: Abi) -> int:
     """Of a save of the state as it is now. An object's arrays may not be ready before its first
     step, so what is wrong with them is left for the first save to say."""
     flat = Flat(state, lenient=True)
     try:
-        layout = lay_out(Located(flat, emulated), [], None)
+        layout = lay_out(Located(flat, abi), [], None)
         return layout.size + len(text_of(layout.text, flat.state, None))
     except GpmError:
         if not flat.held:

@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from libgpm import _arrays
+from libgpm._abi import Abi
 from libgpm._arrays import Unusable
 from libgpm.checkpoint import _tree
 from libgpm.checkpoint._containers import name_of
 from libgpm.checkpoint._description import describe_arrays, packed
 from libgpm.checkpoint._flatten import Flat
 from libgpm.checkpoint._kinds import Kind
-from libgpm.checkpoint._libraries import Found, find, find_plain_tensors, is_torch
+from libgpm.checkpoint._libraries import Found, find, is_torch
+from libgpm.checkpoint._tensors import find_plain_tensors
 from libgpm.errors import Code, GpmError
 
 Rows = NDArray[np.uint64]
@@ -23,7 +25,8 @@ Rows = NDArray[np.uint64]
 
 
 _WORTH_A_COPY = 256 << 10
-"""A smaller array crosses the link in the snapshot even if it is steady, with others beside it."""
+"""Smaller arrays lie side by side and cross the link together: in the snapshot even if they are
+steady, and in a blocking save by one kernel. `gpm::detail::Saver` has the same number."""
 
 
 class Streams:
@@ -64,21 +67,21 @@ def checked(found: Found, emulated: bool) -> Found:
 class Located:
     """The kind and the address of each array of a `Flat`. It keeps their memory alive."""
 
-    def __init__(self, flat: Flat, emulated: bool) -> None:
+    def __init__(self, flat: Flat, abi: Abi) -> None:
         self.streams = Streams()
         self._owners = arrays = list(flat.arrays)
         self.kinds: list[Any] = [None] * len(arrays)
         self.addresses = [0] * len(arrays)
-        for index in self._locate_plain_tensors(arrays, emulated):
+        for index in self._locate_plain_tensors(arrays, abi):
             try:
-                found = checked(find(arrays[index]), emulated)
+                found = checked(find(arrays[index]), abi.emulated)
             except Unusable as why:
                 message = f"Cannot save {_name_in(flat, index)}: {why}."
                 raise GpmError(Code.INVALID_ARGUMENT, message) from None
             self.kinds[index], self.addresses[index], arrays[index] = found[:3]
             self.streams.note(found)
 
-    def _locate_plain_tensors(self, arrays: list[Any], emulated: bool) -> list[int] | range:
+    def _locate_plain_tensors(self, arrays: list[Any], abi: Abi) -> list[int] | range:
         """Returns the indexes of the rest."""
         everything = range(len(arrays))
         if not (torch := sys.modules.get("torch")):
@@ -88,11 +91,11 @@ class Located:
         if not plain.issuperset(map(type, arrays)):
             rest = [index for index, array in enumerate(arrays) if type(array) not in plain]
             tensors = [array for array in arrays if type(array) in plain]
-        if not (found := find_plain_tensors(tensors)):
+        if not (found := find_plain_tensors(tensors, abi)):
             return everything
         kinds, addresses = found
         if on_gpu := next((kind for kind in set(kinds) if kind.on_gpu), None):
-            if emulated:
+            if abi.emulated:
                 return everything
             self.streams.torch_device = tensors[kinds.index(on_gpu)].device
         if not rest:
@@ -114,7 +117,8 @@ def _name_in(flat: Flat, index: int) -> str:
 @dataclass(frozen=True, eq=False)
 class Layout:
     """The image holds the GPU's steady arrays, which nothing changes during a save in the
-    background, then its other arrays, and then the host's. Tied arrays are held once."""
+    background, then its other large arrays, its small ones, and the host's. Tied arrays are held
+    once."""
 
     kinds: list[Kind]
     addresses: list[int]
@@ -141,13 +145,13 @@ def lay_out(arrays: Located, steady: list[int], last: Layout | None) -> Layout:
     size, on_gpu = last.columns if last else (_column(kinds, "size"), _column(kinds, "on_gpu"))
     address = np.array(addresses, np.int64)
     twin = _first_twins(address, size)
-    group = np.where(on_gpu, np.where(np.isin(address, steady) & (size >= _WORTH_A_COPY), 0, 1), 2)
+    group = np.select([on_gpu == 0, size < _WORTH_A_COPY, np.isin(address, steady)], [3, 2, 0], 1)
     own = np.flatnonzero((twin == np.arange(len(twin))) & (size > 0))
     own = own[np.argsort(group[own], kind="stable")]
     offsets, end = packed(size[own])
     offset = np.zeros_like(size)
     offset[own] = offsets
-    steady_end, gpu_end = np.append(offsets, end)[np.searchsorted(group[own], [1, 2])].tolist()
+    steady_end, gpu_end = np.append(offsets, end)[np.searchsorted(group[own], [1, 3])].tolist()
     rows = np.stack([address[own], offsets, size[own], 1 - on_gpu[own]], axis=1).astype(np.uint64)
     offset = offset[twin]
     if last and gpu_end == last.gpu_end and np.array_equal(offset, last.offsets):

@@ -3,8 +3,6 @@
 import math
 import sys
 from functools import lru_cache
-from itertools import chain
-from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,8 +13,6 @@ from libgpm._arrays import Unusable
 from libgpm.checkpoint import _sharded
 from libgpm.checkpoint._kinds import Kind, kind_of
 from libgpm.device import DeviceArray
-
-_LOW = 1 << 32
 
 
 class Found(NamedTuple):
@@ -87,10 +83,8 @@ def _find_jax(array: Any) -> Found:
 
 
 @lru_cache(maxsize=1 << 16)
-def _torch_kind(dtype: Any, shape: Any, strides: Any, device: Any, negated: bool) -> Kind:
+def torch_kind(dtype: Any, shape: Any, strides: Any, device: Any) -> Kind:
     name = str(dtype).removeprefix("torch.")
-    if negated:
-        raise Unusable("it is a lazily negated view. Save what resolve_neg() gives")
     if device.type not in ("cpu", "cuda"):
         raise Unusable("it is neither in the host's memory nor on an NVIDIA GPU")
     if name.startswith(("qint", "quint")):
@@ -110,10 +104,10 @@ def _find_torch(tensor: Any) -> Found:
         raise Unusable("it is a lazy module's, and has no shape yet. Run the module once first")
     if tensor.is_conj():
         raise Unusable("it is a lazily conjugated view. Save what resolve_conj() gives")
+    if tensor.is_neg():
+        raise Unusable("it is a lazily negated view. Save what resolve_neg() gives")
     try:
-        kind = _torch_kind(
-            tensor.dtype, tensor.shape, tensor.stride(), tensor.device, tensor.is_neg()
-        )
+        kind = torch_kind(tensor.dtype, tensor.shape, tensor.stride(), tensor.device)
         storage, address = tensor.untyped_storage(), tensor.data_ptr()
         start = storage.data_ptr()
     except (RuntimeError, ValueError) as error:
@@ -121,34 +115,6 @@ def _find_torch(tensor: Any) -> Found:
     if kind.size and not (start and address + kind.size <= start + storage.nbytes()):
         raise Unusable("it has no memory of its own. Save the tensors that it wraps")
     return Found(kind, address, tensor)
-
-
-def find_plain_tensors(tensors: list[Any]) -> tuple[list[Kind], list[int]] | None:
-    """The kinds and addresses of many tensors, with no Python code run for each. None if one of
-    them needs a closer look."""
-    tensor = sys.modules["torch"].Tensor
-    facts = attrgetter("dtype"), tensor.size, tensor.stride, attrgetter("device"), tensor.is_neg
-    lazily = (
-        map(_torch_kind, *(map(fact, tensors) for fact in facts)),
-        map(tensor.data_ptr, tensors),
-    )
-    try:  # in one pass, since fetching each tensor into the CPU's cache is much of the cost
-        found: list[Any] = list(chain.from_iterable(zip(*lazily, strict=True)))
-    except (RuntimeError, ValueError, Unusable):
-        return None
-    kinds, addresses = found[::2], found[1::2]
-    if any(kind.dtype.startswith("complex") for kind in set(kinds)) and any(
-        map(tensor.is_conj, tensors)
-    ):
-        return None
-    # A tensor whose storage has been freed has its offset for an address.
-    try:
-        if min(addresses, default=_LOW) < _LOW:
-            for low in (it for it, at in zip(tensors, addresses, strict=True) if at < _LOW):
-                _find_torch(low)
-    except Unusable:
-        return None
-    return kinds, addresses
 
 
 def is_in_read_only_memory(found: Found) -> bool:

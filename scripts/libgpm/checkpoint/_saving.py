@@ -70,7 +70,7 @@ class Saving:
     ) -> tuple[int, list[Any], bool]:
         """Returns the slot, what must stay alive until it is filled, and whether a thread is to
         fill it."""
-        arrays, link = Located(flat, self._link._abi.emulated), self._link
+        arrays, link = Located(flat, self._link._abi), self._link
         steady = self._overlap.steady_addresses() if self._overlap else []
         self._layout = layout = lay_out(arrays, steady, self._layout)
         text = text_of(layout.text, flat.state, flat.metadata)

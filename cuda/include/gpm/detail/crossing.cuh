@@ -8,6 +8,7 @@
 namespace gpm::detail {
 
 /// A slot that is not pinned yet is shared among threads, each of which pins a piece and copies it.
+/// Given the cores, one that is only read goes through a `Relay` and stays unpinned.
 /// Where pinning fails the copies still work, more slowly.
 ///
 /// Segments are in order of offset. Copies come after the work that is on the link's lanes.
@@ -62,12 +63,20 @@ class Crossing {
       backend::copy(part.address, image() + part.offset, part.size, stream);
     };
     if (is_direct(end_of(to), Need::pin)) return in_lanes(to, copy);
-    in_threads(to, Need::pin, kPinners, copy);
+    if (getenv("K_P")) return void(in_threads(to, Need::pin, atoi(getenv("K_P")), copy));
+    if (!Relay::has_cores()) return void(in_threads(to, Need::pin, kPinners, copy));
+    link_.relay().send(link_.context(), image(), to[0].offset, end_of(to),
+                       [&](u64 at, u64 size, const std::byte* buffer, StreamHandle stream) {
+                         for_parts(to, at, size, [&](const Segment& part) {
+                           backend::copy(part.address, buffer + (part.offset - at), part.size,
+                                         stream);
+                         });
+                       });
   }
 
  private:
   /// The driver pins under a lock, so more threads than this only wait for each other.
-  static constexpr u64 kPinners = 4;
+  static constexpr u64 kPinners = 2;
 
   /// Long enough to hide the cost of a wait. Short enough that the program's own copies, which
   /// share the GPU's copy engine with ours, never queue for long.

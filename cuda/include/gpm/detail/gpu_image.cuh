@@ -60,7 +60,7 @@ class GpuImage {
       backend::copy(image + segment.offset, segment.address, segment.size, side_.get());
       written += segment.size;
     }
-    sweeper_.start<Pass::sum_buffers>({nullptr, begin_, end_}, stream);
+    sweeper_.start<Pass::sum_buffers>({image + begin_, begin_, end_}, stream);
     return written;
   }
   u64 finish_copying(StreamHandle stream) {

@@ -68,9 +68,11 @@ u64 sum_over_parts(const std::vector<Segment>& segments, Work work) {
 }
 
 /// The segments' share of an image's checksum.
-inline u64 sum_on_host(const std::vector<Segment>& segments, const std::byte* image) {
+inline u64 sum_on_host(std::vector<Segment> segments, const std::byte* image) {
+  for (Segment& segment : segments)
+    segment.address = const_cast<std::byte*>(image) + segment.offset;
   return sum_over_parts(segments, [&](const Segment& part) {
-    return checksum(image + part.offset, part.size, part.offset / 8);
+    return checksum(part.address, part.size, part.offset / 8);
   });
 }
 

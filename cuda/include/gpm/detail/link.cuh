@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "gpm/detail/image.cuh"
+#include "gpm/detail/relay.cuh"
 
 namespace gpm::detail {
 
@@ -29,35 +29,40 @@ struct SegmentTable {
   u32 count;
 };
 
-/// Runs one pass at a time, and adds up their checksums.
+/// Runs a few passes, and adds up their checksums.
 class Summer {
  public:
   Summer()
       : most_blocks_(8 * backend::multiprocessors()),
-        reports_(pinned_array<Report>(most_blocks_)) {}
+        reports_(pinned_array<Report>(kMostPasses * most_blocks_)) {}
 
-  /// The pass before must have been waited for. Does not wait.
+  /// Does not wait.
   template <Pass pass>
   void start(SegmentTable table, Piece piece, StreamHandle stream) {
-    sum_ = take();
     const u64 wanted = ceil_div(piece.end - piece.begin, 4 * kSweepThreads * sizeof(Chunk));
     const u32 blocks = std::clamp<u64>(
         wanted, 1, pass == Pass::pack_to_pool ? std::min(kLinkBlocks, most_blocks_) : most_blocks_);
+    if (blocks_ + blocks > kMostPasses * most_blocks_) throw std::logic_error("Too many passes");
     backend::launch(sweep_kernel<pass>, blocks, kSweepThreads, stream, table.segments, table.count,
-                    piece, reports_.get(), u64{0});
-    blocks_ = blocks;
+                    piece, reports_.get() + blocks_, u64{0});
+    blocks_ += blocks;
   }
 
   /// The sum of the passes since the last call, which must have been waited for.
   u64 take() {
-    for (; blocks_ > 0; --blocks_) sum_ += reports_[blocks_ - 1].sum;
-    return std::exchange(sum_, 0);
+    u64 sum = 0;
+    for (; blocks_ > 0; --blocks_) sum += reports_[blocks_ - 1].sum;
+    return sum;
   }
 
+  /// Leaves out the passes so far, which must have been waited for.
+  void reset() { blocks_ = 0; }
+
  private:
+  static constexpr u32 kMostPasses = 3;
+
   u32 most_blocks_, blocks_ = 0;
   PinnedArray<Report> reports_;
-  u64 sum_ = 0;
 };
 
 /// It keeps no GPU memory of its own. The caller lends it a little, for the table.
@@ -71,6 +76,7 @@ class Link {
     const backend::Scope scope(context_);
     streams_.clear();
     summer_.reset();
+    relay_.reset();
   }
 
   const backend::Context& context() const { return context_; }
@@ -141,19 +147,25 @@ class Link {
   /// A stream for kernels beside those.
   StreamHandle side() { return lane(kLanes); }
   Summer& summer() { return summer_ ? *summer_ : summer_.emplace(); }
+  Relay& relay() { return relay_ ? *relay_ : relay_.emplace(); }
 
   /// Waits for all of its streams.
   void drain() {
     for (const SideStream& stream : streams_) backend::wait(stream.get());
+    if (relay_) relay_->drain();
   }
 
-  /// Freeing takes a millisecond or more, so this leaves it to a thread.
-  void release_soon(std::vector<DeviceArray<std::byte>> memory) {
-    releasing_ = std::async(std::launch::async, [this, memory = std::move(memory)]() mutable {
-      const backend::Scope scope(context_);
-      const backend::BesideCaptures relaxed;
-      memory.clear();
-    });
+  /// Freeing takes a millisecond or more, so this leaves it to a thread. That waits for the work
+  /// that is now on `user`.
+  void release_soon(std::vector<DeviceArray<std::byte>> memory, StreamHandle user) {
+    backend::order(user, side());
+    releasing_ = std::async(std::launch::async,
+                            [this, after = side(), memory = std::move(memory)]() mutable {
+                              const backend::Scope scope(context_);
+                              const backend::BesideCaptures relaxed;
+                              backend::wait_idly(after);
+                              memory.clear();
+                            });
   }
 
   /// If `work` throws, nothing that it queued on our streams outlives the call.
@@ -171,6 +183,7 @@ class Link {
   backend::Context context_{};
   std::vector<SideStream> streams_;
   std::optional<Summer> summer_;
+  std::optional<Relay> relay_;
   std::byte* lent_ = nullptr;
   u64 lent_size_ = 0;
   std::vector<Segment> uploaded_;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <thread>
 
 #include "gpm/detail/crossing.cuh"
 
@@ -25,36 +24,45 @@ class Restorer {
         sum_(info.record.image_sum) {}
 
   ~Restorer() {
-    if (verifying_.valid()) verifying_.wait();
+    if (staging_.valid()) staging_.wait();
     const backend::Scope scope(link_.context());
+    if (memory_.empty()) return;
+    const backend::BesideCaptures relaxed;
+    try {
+      link_.drain();
+    } catch (const Error&) {  // the next call meets it again
+    }
     memory_.clear();
   }
 
   /// The GPU wants the first `for_gpu` bytes. If it has room to stage those, and for the caller to
-  /// create as much again, a thread starts to verify. Otherwise that is left for `is_whole`, and
+  /// create as much again, they start to cross the link. Otherwise that is left for `is_whole`, and
   /// staging takes what the caller has left.
   void start(u64 for_gpu) {
     for_gpu_ = link_.has_room_for(1) ? std::min(for_gpu, size_) : 0;
-    if (for_gpu_ < kSpare || backend::kEmulated) return;
+    if (for_gpu_ < backend::threshold(kSpare)) return;
     const backend::Scope scope(link_.context());
     const u64 free = free_memory();
-    has_plenty_ = free > 4 * for_gpu_;
-    if (free > 2 * for_gpu_ + 4 * kSpare) {
-      verifying_ = std::async(std::launch::async, [this] { return verify(for_gpu_); });
-    }
+    has_plenty_ = !backend::kEmulated && free > 4 * for_gpu_;
+    has_started_ = free > 2 * for_gpu_ + 4 * kSpare;
+    if (!has_started_) return;
+    if (backend::kEmulated || crossing_->is_direct(for_gpu_, SlotPages::Need::pin))
+      return stage(for_gpu_);
+    staging_ = std::async(std::launch::async, [this] { stage(for_gpu_); });
   }
 
   /// Waits. Call it once.
   bool is_whole() {
-    if (verifying_.valid()) {  // a thread that slept would wake some tenths of a millisecond late
-      while (verifying_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
-        std::this_thread::yield();
-      }
-      return verifying_.get();
-    }
-    if (for_gpu_ < kSpare) return verify(for_gpu_);
     const backend::Scope scope(link_.context());
-    return verify(std::min(for_gpu_, std::max(free_memory(), kSpare) - kSpare));
+    if (staging_.valid()) staging_.get();
+    if (!has_started_ && for_gpu_ != 0) {
+      stage(for_gpu_ < kSpare ? for_gpu_
+                              : std::min(for_gpu_, std::max(free_memory(), kSpare) - kSpare));
+    }
+    const u64 sum = sum_on_host({{nullptr, staged(), size_ - staged()}}, image_);
+    if (pieces_.empty()) return sum == sum_;
+    backend::wait(link_.side());
+    return sum + link_.summer().take() == sum_;
   }
 
   /// Fills arrays, which are in order of offset, once their streams have ended. Waits.
@@ -71,10 +79,10 @@ class Restorer {
     const StreamHandle stream = on_gpu.empty() ? StreamHandle{} : Link::join(streams);
     Link::await_copies(on_host);
     if (!on_gpu.empty()) link_.draining_on_failure([&] { start_filling(on_gpu, stream); });
+    pieces_.clear();
+    if (has_plenty_) link_.release_soon(std::exchange(memory_, {}), stream);
     unpack_on_host(on_host, image_);
     if (!on_gpu.empty()) backend::wait(stream);
-    pieces_.clear();
-    if (has_plenty_) link_.release_soon(std::exchange(memory_, {}));
   }
 
  private:
@@ -90,49 +98,42 @@ class Restorer {
     }
   }
 
-  bool verify(u64 to_stage) {
-    u64 sum = 0;
-    if (to_stage != 0) {
-      const backend::Scope scope(link_.context());
-      const backend::BesideCaptures relaxed;
-      try {
-        sum = link_.draining_on_failure([&] { return stage(to_stage); });
-      } catch (const Error& error) {
-        if (error.code() != Errc::out_of_device_memory) throw;
-        pieces_.clear();
-      }
+  /// The sums of what it has staged are there once the link's side stream has ended.
+  void stage(u64 end) {
+    const backend::Scope scope(link_.context());
+    const backend::BesideCaptures relaxed;
+    try {
+      link_.draining_on_failure([&] { bring_pieces(end - end % sizeof(Chunk)); });
+    } catch (const Error& error) {
+      if (error.code() != Errc::out_of_device_memory) throw;
+      pieces_.clear();
     }
-    return sum + sum_on_host({{nullptr, staged(), size_ - staged()}}, image_) == sum_;
   }
 
-  /// Returns the sum of what it staged. The link is never idle: room for a piece is allocated while
-  /// the one before it crosses, and most is summed while the last of it does.
-  u64 stage(u64 end) {
-    end -= end % sizeof(Chunk);
-    const SegmentTable whole{};
-    const StreamHandle side = link_.side();
-    Summer& summer = link_.summer();
-    summer.take();
+  /// The link is never idle: room for a piece is allocated while the one before it crosses, and
+  /// most is summed while the last of it does.
+  void bring_pieces(u64 end) {
+    if (end == 0) return;
+    const bool is_pinned = crossing_->is_direct(end, SlotPages::Need::pin);
+    const auto bring = [&](Piece piece) {
+      const Segment to{piece.address, piece.begin, piece.end - piece.begin};
+      if (to.size == 0) return;
+      is_pinned ? crossing_->queue_from_slot(to, link_.lane(0)) : crossing_->from_slot({to});
+      backend::order(link_.lane(0), link_.side());
+      link_.summer().start<Pass::sum_image>({}, piece, link_.side());
+    };
+    link_.summer().reset();
     const bool is_large = end > backend::threshold(2 * SlotPages::kPiece);
     const u64 eighth = is_large ? end / 8 / kPage * kPage : 0;
-    if (eighth != 0 && crossing_->is_direct(end, SlotPages::Need::pin) && add_piece(eighth)) {
-      crossing_->queue_from_slot({pieces_[0].address, 0, eighth}, side);
-      summer.start<Pass::sum_image>(whole, pieces_[0], side);
-    }
+    if (eighth != 0 && is_pinned && add_piece(eighth)) bring(pieces_[0]);
     const u64 begin = staged();
     while (begin < end && !add_piece(end)) {
       end = begin + (end - begin > SlotPages::kPiece ? (end - begin) / 4 * 3 / kPage * kPage : 0);
     }
+    if (begin == end) return;
     const u64 split = std::max(begin, end - std::min(end, eighth / 4));
-    for (const auto& [from, to] : {std::pair{begin, split}, std::pair{split, end}}) {
-      if (from == to) continue;
-      std::byte* const room = pieces_.back().address + (from - begin);
-      crossing_->from_slot({{room, from, to - from}});
-      backend::wait(side);
-      summer.start<Pass::sum_image>(whole, {room, from, to}, side);
-    }
-    backend::wait(side);
-    return summer.take();
+    bring({pieces_.back().address, begin, split});
+    bring({pieces_.back().address + (split - begin), split, end});
   }
 
   u64 staged() const { return pieces_.empty() ? 0 : pieces_.back().end; }
@@ -178,7 +179,8 @@ class Restorer {
   std::optional<Crossing> crossing_;
   u64 sum_ = 0, for_gpu_ = 0;
   bool has_plenty_ = false;  // so the program will not miss the staging memory for a while
-  std::future<bool> verifying_;
+  bool has_started_ = false;
+  std::future<void> staging_;
   std::vector<DeviceArray<std::byte>> memory_;
   std::vector<Piece> pieces_;
 };

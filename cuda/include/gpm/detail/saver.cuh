@@ -126,8 +126,9 @@ class Saver {
  private:
   using Need = SlotPages::Need;
 
-  /// A copy costs microseconds, so arrays that are smaller than this on average go by a kernel.
-  static constexpr u64 kWorthACopy = 2 << 20;
+  /// A copy costs microseconds, so in a blocking save a kernel stores the arrays at the end that
+  /// are smaller than this, and all of a state whose arrays are only a few times larger.
+  static constexpr u64 kWorthACopy = 256 << 10;
 
   struct Summers {
     Summer steady, snapshot;
@@ -154,15 +155,15 @@ class Saver {
 
   /// What it queues on `stream` comes before the program's next work there.
   void start_reading(StreamHandle stream) {
-    by_stores_ = false;
+    copies_end_ = steady_end_;
     const auto order_ours = [&] {
       for (u64 i = 0; i <= Link::kLanes; ++i) backend::order(stream, link_.lane(i));
     };
     if (!has_table_) return order_ours();
     table_ = link_.upload(on_gpu_);
     if (!summers_) summers_.emplace();
-    summers_->steady.take();
-    summers_->snapshot.take();
+    summers_->steady.reset();
+    summers_->snapshot.reset();
     const Piece steady{image(), 0, steady_end_};
     if (method_.in_background) {
       if (steady_end_ != 0) summers_->steady.start<Pass::sum_buffers>(table_, steady, stream);
@@ -174,24 +175,37 @@ class Saver {
     }
     order_ours();
     if (method_.only_changes) return;
-    by_stores_ = gpu_end_ < backend::threshold(std::max<u64>(on_gpu_.size(), 8) * kWorthACopy) &&
-                 crossing().is_direct(gpu_end_, Need::room_and_pin);
-    by_stores_ ? summers_->steady.start<Pass::pack_to_pool>(table_, steady, link_.side())
-               : summers_->steady.start<Pass::sum_buffers>(table_, steady, link_.side());
+    if (const u64 begin = begin_of_stores(); begin != gpu_end_) {
+      if (crossing().is_direct(gpu_end_, Need::room_and_pin)) copies_end_ = begin;
+    }
+    Summer& summer = summers_->steady;
+    if (copies_end_ != gpu_end_) {
+      const Piece stored{image() + copies_end_, copies_end_, gpu_end_};
+      summer.start<Pass::pack_to_pool>(table_, stored, link_.side());
+    }
+    if (copies_end_ != 0) {
+      summer.start<Pass::sum_buffers>(table_, {image(), 0, copies_end_}, link_.side());
+    }
+  }
+
+  u64 begin_of_stores() const {
+    if (gpu_end_ < backend::threshold(8 * std::max<u64>(on_gpu_.size(), 8) * kWorthACopy)) return 0;
+    const auto last_large = std::find_if(on_gpu_.rbegin(), on_gpu_.rend(), [](const Segment& it) {
+      return it.size >= backend::threshold(kWorthACopy);
+    });
+    return last_large == on_gpu_.rend() ? 0 : end_of(*last_large);
   }
 
   bool finish_copies() {
-    const auto is_steady = [&](const Segment& segment) { return segment.offset < steady_end_; };
+    const auto is_copied = [&](const Segment& segment) { return segment.offset < copies_end_; };
     const std::vector<Segment> steady(
-        on_gpu_.begin(), std::partition_point(on_gpu_.begin(), on_gpu_.end(), is_steady));
-    if (!by_stores_) {
-      crossing().to_slot(steady);
-      zero_padding(steady);
-    }
+        on_gpu_.begin(), std::partition_point(on_gpu_.begin(), on_gpu_.end(), is_copied));
+    crossing().to_slot(steady);
+    zero_padding(steady);
     // The arrays were summed before they were read. If they still have that sum, so has the copy.
     const bool checks = method_.in_background && !steady.empty();
     if (checks) {
-      link_.summer().take();
+      link_.summer().reset();
       link_.summer().start<Pass::sum_buffers>(table_, {image(), 0, steady_end_}, link_.side());
     }
     if (steady_end_ != gpu_end_ && !snapshot_queued_) crossing().to_slot({snapshot()});
@@ -281,11 +295,12 @@ class Saver {
 
   // Of the save that has begun:
   u64 slot_ = 0, steady_end_ = 0, written_ = 0;
+  u64 copies_end_ = 0;  // the arrays before it are copied from where they lie
   SaveMethod method_{};
   SaveRecord record_{};
   SegmentTable table_{};
   bool has_table_ = false;  // or else no kernel can run, and the CPU sums what has arrived
-  bool by_stores_ = false, snapshot_queued_ = false;
+  bool snapshot_queued_ = false;
 };
 
 }  // namespace gpm::detail
