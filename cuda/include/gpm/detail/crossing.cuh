@@ -63,7 +63,6 @@ class Crossing {
       backend::copy(part.address, image() + part.offset, part.size, stream);
     };
     if (is_direct(end_of(to), Need::pin)) return in_lanes(to, copy);
-    if (getenv("K_P")) return void(in_threads(to, Need::pin, atoi(getenv("K_P")), copy));
     if (!Relay::has_cores()) return void(in_threads(to, Need::pin, kPinners, copy));
     link_.relay().send(link_.context(), image(), to[0].offset, end_of(to),
                        [&](u64 at, u64 size, const std::byte* buffer, StreamHandle stream) {

@@ -1,6 +1,10 @@
 // Copying from a slot that is not pinned, through a few small buffers that are.
 #pragma once
 
+#include <sys/mman.h>
+
+#include <cstdlib>
+
 #include "gpm/detail/image.cuh"
 
 namespace gpm::detail {
@@ -11,9 +15,17 @@ class Relay {
  public:
   static bool has_cores() { return backend::kEmulated || usable_cores() >= kThreads; }
 
-  Relay() : buffers_(pinned_array<std::byte>(2 * kThreads * stretch_)) {
+  Relay() {
     for (SideStream& stream : streams_) stream.reset(backend::create_stream());
+    const u64 size = 2 * kThreads * stretch_;
+    buffers_.reset(static_cast<std::byte*>(std::aligned_alloc(stretch_, size)));
+    if (!buffers_) throw std::bad_alloc();
+    ::madvise(buffers_.get(), size, MADV_HUGEPAGE);  // which are pinned ten times faster
+    backend::pin(buffers_.get(), size);
   }
+
+  Relay(const Relay&) = delete;
+  ~Relay() { backend::unpin(buffers_.get()); }
 
   /// Calls `copy(at, size, buffer, stream)` once each stretch of `image` from `begin` to `end` is
   /// in a buffer, to queue its copies to the GPU. Waits.
@@ -45,7 +57,7 @@ class Relay {
   static constexpr u64 kThreads = 8;
 
   u64 stretch_ = backend::threshold(2 << 20);
-  PinnedArray<std::byte> buffers_;
+  std::unique_ptr<std::byte, decltype(&std::free)> buffers_{nullptr, &std::free};
   SideStream streams_[2 * kThreads];
 };
 

@@ -137,6 +137,10 @@ def _loop(setup: Setup, job: Job, names: list[str], intervals: tuple[int, ...]) 
         job.wait()
         before, method = _gpu_bytes(job), METHODS[name](job, setup.pool)
         least = _STEPS if name.startswith("libgpm") else 1
+        if name not in _BLOCK:  # its first save may start a process, which no sample is to pay for
+            method.step()
+            method.save()
+            method.land()
         # What a blocking save of GPT-2 costs at one interval, it costs at any.
         for interval in intervals[:1] if name in _BLOCK and isinstance(job, Gpt2) else intervals:
             phases[f"{name}/{interval}"] = _step_time(method, interval, least, repeats, reads=False)
@@ -179,19 +183,22 @@ def _installed_peers() -> list[str]:
 def many_tensors(setup: Setup, name: str) -> Outcome:
     """From the call until the program may change its tensors."""
     job = ManyTensors(setup.device, setup.seed, 200 if setup.scale == "smoke" else 20_000)
+    # By default a writing process is sent an open file for each tensor, and may not have so many.
+    imported("torch.multiprocessing").set_sharing_strategy("file_system")
     method, samples = METHODS[name](job, setup.pool), []
+    first = 2 if name == SNAPSHOT else 1  # so many saves make LibGPM's slots, or a peer's buffers
 
     def save() -> None:
         method.save()
         with method.guard():
             pass
 
-    for _ in range(2 + setup.repeats):  # the first two fill LibGPM's two slots
+    for _ in range(first + setup.repeats):
         job.replace_one()
         method.land()
         samples.append(_seconds(job, save))
     _check(name, method, job.replace_one)
-    return _outcome(job, summarise(samples[2:]), {})
+    return _outcome(job, summarise(samples[first:]), {})
 
 
 def _import_all() -> None:

@@ -132,8 +132,9 @@ class Dcp(Method):
             staging = imported("torch.distributed.checkpoint.staging")
             kinds = imported("torch.distributed.checkpoint.state_dict_saver").AsyncCheckpointerType
             self._options["async_stager"] = stager = staging.DefaultStager(staging.StagingOptions())
-            # PyTorch 2.11 closes it after each save, which would lose its pinned memory.
-            self._close_stager, stager.close = stager.close, lambda: None
+            # PyTorch 2.11 closes this after each save, which loses its memory and fails the next.
+            self._cache = stager._state_dict_stager  # noqa: SLF001
+            self._cache.close = lambda: None
             self._options["async_checkpointer_type"] = kinds.PROCESS
 
     def _writer(self) -> Any:
@@ -168,7 +169,8 @@ class Dcp(Method):
     def close(self) -> None:
         self.land()
         if self._options:
-            self._close_stager()
+            del self._cache.close
+            self._options["async_stager"].close()
 
 
 def _start_lone_rank(dist: Any) -> None:
