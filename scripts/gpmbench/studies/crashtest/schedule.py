@@ -13,9 +13,7 @@ from gpmbench.studies.crashtest.subjects import BACKGROUND, LIBRARY
 
 CONTROLS = ("kvs", "hs")
 """A transaction and a checkpoint, to be torn under the control mode."""
-QUICK = dict.fromkeys(heaps.USES, 30) | dict.fromkeys(
-    ("hierarchical_log", "conventional_log", "redo_log"), 5
-)
+QUICK = dict.fromkeys(heaps.USES, 30) | {"hierarchical_log": 9, "conventional_log": 5}
 """Subjects whose images cost least, and how many times `crash_images` they get."""
 
 
@@ -60,7 +58,7 @@ def images(settings: Settings, subject: str, mode: str) -> int:
         return 500
     if subject in programs.NAMES:
         return min(asked, programs.NAMES[subject])
-    if subject in BACKGROUND:  # their files are a hundred times the size of the others'
+    if subject in (*BACKGROUND, "growing_checkpoint"):  # each of their images costs ten of others'
         return min(asked, 80 if subject == "disk_copy" else 2000)
     return asked * QUICK.get(subject, 1)
 
