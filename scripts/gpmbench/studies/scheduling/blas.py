@@ -67,7 +67,7 @@ def load(name: str) -> ctypes.CDLL:
     try:
         return ctypes.CDLL(load_nvidia_dynamic_lib(name).abs_path)
     except DynamicLibNotFoundError:
-        advice = "Run `.venv/bin/pip install nvidia-cusolver`, which brings both."
+        advice = "For CUDA 13, `.venv/bin/pip install nvidia-cusolver` brings both."
         raise Unavailable(f"It needs cuBLAS and cuSOLVER, and lacks {name}. {advice}") from None
 
 

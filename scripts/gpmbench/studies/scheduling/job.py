@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cache
+from importlib.metadata import distributions
 from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, Self
@@ -37,11 +38,16 @@ class MeasureCholesky(Measurement):
     result = SchedulingCell
 
     target: Needed
+    cusolver: str
+    """Its package's version, so that installing it redoes the cell."""
 
     @classmethod
     def of(cls, plan: "Plan") -> Self:
         sizes = dict(zip(("tiles", "side"), SHAPES[plan.settings.scale], strict=True))
-        return cls.for_cell(plan, "scheduling", "real", sizes=sizes, target=plan.target)
+        version = next((found.version for found in distributions(name="nvidia-cusolver")), "")
+        return cls.for_cell(
+            plan, "scheduling", "real", sizes=sizes, target=plan.target, cusolver=version
+        )
 
     def footprint(self) -> Footprint:
         matrix = 8 * (self.sizes["tiles"] * self.sizes["side"]) ** 2

@@ -85,7 +85,7 @@ def chart(machine: Machine, table: pd.DataFrame) -> "charts.Frame":
             frame.lines(points.assign(panel=swept["dag"].map(TITLES)), "GPUs", axis, "linear")
     if len(real):
         names = real["name"] + real["saves"].map({"tiles": "", "tasks": ",\nall saved"})
-        axes = frame.strip().subplots()
+        axes: Any = frame.strip().subplots()
         ms = (
             1e3
             * real[["makespan_s", "makespan_s_low", "makespan_s_high", "predicted_s"]].to_numpy().T
@@ -98,6 +98,7 @@ def chart(machine: Machine, table: pd.DataFrame) -> "charts.Frame":
         axes.set(ylabel="Real Cholesky (ms, log)", yscale="log")
         axes.set_ylim(ms[1].min() / 3, 2.5 * max(ms[2].max(), 1e3 * real["predicted_s"].max()))
         axes.yaxis.set(major_formatter="{x:,g}", minor_formatter="")
+        axes.yaxis.get_major_locator().set_params(subs=(1, 3))
         axes.legend(
             [bars, marks], ["measured", "predicted"], frameon=False, ncols=2, markerscale=0.4
         )
