@@ -4,6 +4,10 @@ import shutil
 
 import pytest
 
+from gpmbench.pipeline.jobs.show import replay_command
+from pipeline.project import ROOT
+from support.plans import plan_for
+
 
 @pytest.fixture
 def recorded(project):
@@ -37,6 +41,12 @@ def test_an_emulated_run_shows_a_replay_that_needs_no_compiler(project, recorded
         "Show",
     }
     assert {file: file.stat().st_mtime_ns for file in recorded.rglob("*")} == files
+
+
+def test_outside_the_checkout_the_hint_needs_no_snakefile(config):
+    run = ROOT / "results/reference/h200"
+    assert replay_command("blk", run) == "gpmbench blk --config replay=h200"
+    assert plan_for(replay="h200").settings.replay == run
 
 
 def test_a_damaged_recording_is_refused(project, recorded):

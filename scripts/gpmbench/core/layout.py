@@ -7,4 +7,3 @@ STUDIES = PACKAGE / "studies"
 INSTALLED = (PACKAGE / "workflow").is_dir()
 WORKFLOW = PACKAGE / "workflow" if INSTALLED else PACKAGE.parents[1]
 RECORDED = WORKFLOW / "results" / "reference"
-COMMAND = "gpmbench" if INSTALLED else "snakemake"

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from gpmbench.core.errors import UserError
-from gpmbench.core.layout import COMMAND, INSTALLED
+from gpmbench.core.layout import WORKFLOW
 from gpmbench.core.results import Machine
 from gpmbench.harness.job import Job
 from gpmbench.report import printing, tsv
@@ -16,6 +16,13 @@ MOST_LISTED = 6
 def real_name(path: Path) -> Path:
     path = path.resolve()
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def replay_command(target: str, run: Path) -> str:
+    """A bare `snakemake` finds the workflow only from its directory."""
+    if Path.cwd() == WORKFLOW:
+        return f"snakemake {target} --config replay={shlex.quote(str(real_name(run)))}"
+    return f"gpmbench {target} --config replay={shlex.quote(run.name)}"
 
 
 def _list_files(written: list[Path]) -> None:
@@ -51,8 +58,7 @@ class Show(Job):
             tsv.join([table for _, table in self.tables], self.joined)
         _list_files([self.joined] if self.joined else self.written)
         for run in self.recordings if Machine.read(self.machine).backend == "emulated" else []:
-            where = shlex.quote(run.name if INSTALLED else str(real_name(run)))
-            print(f"For a recorded GPU run:\n  {COMMAND} {self.target} --config replay={where}")
+            print(f"For a recorded GPU run:\n  {replay_command(self.target, run)}")
         print(flush=True)
         for summary in summaries:
             if not summary.passed:
