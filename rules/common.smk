@@ -15,7 +15,8 @@ from gpmbench.pipeline.targets import Targets
 from snakemake.logging import logger
 
 PYTHON = sys.executable
-RUN, JOBS, TARGETS, FAILED = Run(PLAN), Jobs(PLAN), Targets(PLAN), FailedJobs()
+RUN, JOBS, FAILED = Run(PLAN), Jobs(PLAN), FailedJobs()
+TARGETS = Targets(PLAN, lambda: workflow.dag_settings.targets)
 WORKLOADS = "|".join(SETTINGS.sizes)
 NO_FILE = "(?!)"
 MACHINE_TARGETS = ("doctor", "pmem_plan", "pmem_apply", "pmem_teardown")

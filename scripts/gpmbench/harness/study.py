@@ -27,6 +27,8 @@ class Report:
     """The settings that its module's `write` takes."""
     recordings: Callable[[Settings], list[Path]] | None = None
     """Other runs' directories to take its cells from. Then it measures nothing."""
+    optional: Callable[[Settings], CellNames] | None = None
+    """Results that it reads too, if they exist or the same run measures them anyway."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What each target reads and writes in this run."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,25 +29,31 @@ def _of_workload(name: str) -> Report:
 
 
 class Targets:
-    def __init__(self, plan: Plan) -> None:
-        self._plan, self._settings = plan, plan.settings
+    def __init__(self, plan: Plan, asked: Callable[[], Collection[str]] = tuple) -> None:
+        """`asked` gives the targets on the command line, once the workflow has been read."""
+        self._plan, self._settings, self._asked = plan, plan.settings, asked
         self.directory = plan.out / "reports"
         self.html = self.directory / "report.html"
         self.reports: dict[str, Report] = {}
         self.modules: dict[str, str] = {}
         self.groups: dict[str, list[str]] = {}
         self._appendices = [name for study in studies().values() for name in study.appendices]
-        self.in_html = [HTML_TARGET, *self._appendices]
         for name, study in sorted(studies().items(), key=lambda item: item[0] != HTML_TARGET):
             self.reports |= study.reports
             self.modules |= {r: f"gpmbench.studies.{name}.reports.{r}" for r in study.reports}
             groups = {name: list(study.reports), **study.groups}
             self.groups |= {group: list(parts) for group, parts in groups.items()}
-            if study.joins_html and any(plan.results.glob(f"raw/{name}/**/*.json")):
-                self.in_html.append(name)
         for name in self._settings.sizes:
             self.reports[name], self.modules[name] = _of_workload(name), one_workload.__name__
         self.names = list(dict.fromkeys([*self.reports, *self.groups]))
+
+    @cached_property
+    def in_html(self) -> list[str]:
+        """The targets that the HTML report takes in."""
+        joining = [name for name, study in studies().items() if study.joins_html]
+        begun = [name for name in joining if any(self._plan.results.glob(f"raw/{name}/**/*.json"))]
+        others = [name for name in joining if name in begun or name in self._asked()]
+        return [HTML_TARGET, *self._appendices, *others]
 
     def parts(self, target: str) -> list[str]:
         """The target's reports, less those that the settings or a recording leave no cell for."""
@@ -67,7 +74,20 @@ class Targets:
         if runs := self._other_runs(report):
             return [cell for run in runs for cell in _require_recorded(run, names)]
         cells = [self._plan.cell(*name) for name in names]
-        return [cell for cell in cells if not self._settings.replay or cell.exists()]
+        cells = [cell for cell in cells if not self._settings.replay or cell.exists()]
+        optional = self.reports[report].optional
+        for name in optional(self._settings) if optional else []:
+            if (cell := self._plan.cell(*name)).is_file() or name in self._measured:
+                cells.append(cell)
+        return cells
+
+    @cached_property
+    def _measured(self) -> set[tuple[str, str]]:
+        """The cells that this run measures if they are missing."""
+        targets = [*self._asked(), *(self.in_html if HTML_TARGET in self._asked() else [])]
+        parts = {part for target in targets for part in self.groups.get(target, [target])}
+        reports = [] if self._settings.replay else [self.reports.get(part) for part in parts]
+        return {name for report in reports if report for name in report.cells(self._settings)}
 
     def _other_runs(self, report: str) -> list[Path]:
         recordings = self.reports[report].recordings

@@ -6,13 +6,14 @@ from pathlib import Path
 import pytest
 
 from gpmbench.core.timing import summarise
+from gpmbench.pipeline.targets import Targets
 from gpmbench.report import paper
 from gpmbench.report.interval import Interval
 from gpmbench.studies.crashtest.findings import Findings
 from gpmbench.studies.paper.reports.verdicts import judge
 from gpmbench.studies.paper.results import SweepCell
 from report.made_up import ROOT, around
-from support.plans import CONFIG
+from support.plans import CONFIG, plan_for
 
 UNTESTABLE = "not testable here"
 CHECKPOINTS = "GPM beats CAP-fs on checkpoints"
@@ -138,6 +139,19 @@ def test_one_crash_in_a_thousand_contradicts_recovery(whole):
     assert verdict(["hs"], 0) == UNTESTABLE
     assert verdict(["hs"], 1) == "contradicted"
     assert verdict(CONFIG["sizes"], 0) == "reproduced"
+
+
+@pytest.mark.parametrize(
+    ("asked", "begun", "taken"),
+    [("claims", True, 1), ("paper", False, 0), ("paper", True, 4), ("crashtest claims", False, 4)],
+)
+def test_it_takes_the_crash_tests_that_exist_or_that_the_run_makes(tmp_path, asked, begun, taken):
+    plan = plan_for(out=tmp_path, workloads="hs,bfs")
+    if begun:
+        found = Findings(subject="hs", mode="gpm", method="kill", backend="emulated")
+        found.write(plan.cell("crashtest", "kill/hs/gpm"))
+    cells = Targets(plan, asked.split).cells("claims")
+    assert sum(cell.is_relative_to(plan.results / "raw/crashtest") for cell in cells) == taken
 
 
 def test_one_workload_contradicts_a_claim_about_several(whole):

@@ -41,9 +41,8 @@ def _table5(settings: Settings) -> CellNames:
 
 
 def _claims(settings: Settings) -> CellNames:
-    """The figures' cells, but for one of which the paper says nothing, and the crash tests."""
-    names = [name for name in _figures(settings) if name != ("table5", "kvs_mixed")]
-    return names + _crash_tests(settings)
+    """The figures' cells, but for one of which the paper says nothing."""
+    return [name for name in _figures(settings) if name != ("table5", "kvs_mixed")]
 
 
 def _figures(settings: Settings) -> CellNames:
@@ -51,10 +50,9 @@ def _figures(settings: Settings) -> CellNames:
 
 
 def _crash_tests(settings: Settings) -> CellNames:
-    """Only those that have been run, since they take longer than all the figures."""
+    """`claims` does not ask for them, since they take longer than all the figures."""
     tests = (f"{how}/{name}/gpm" for how in ("kill", "power-loss") for name in settings.workloads)
-    results = (settings.replay or settings.out) / "raw" / "crashtest"
-    return [("crashtest", test) for test in tests if (results / f"{test}.json").is_file()]
+    return [("crashtest", test) for test in tests]
 
 
 def _compared(settings: Settings) -> list[Path]:
@@ -117,6 +115,7 @@ REPORTS: dict[str, Report] = {
         "factor of 2 of the paper's value, and of the same direction if the effect is there at "
         "another size. Values within 5% are a tie.",
         options=("log_partitions",),
+        optional=_crash_tests,
     ),
     "samples": Report(
         lambda s: [name for name in _figures(s) if name[0] not in ("sweeps", "speed")],
