@@ -1,6 +1,7 @@
 # GPMBench. `snakemake figure9` is the main job, and config.yaml explains the settings.
 
 import atexit
+import gc
 import os
 import sys
 from pathlib import Path
@@ -8,6 +9,10 @@ from pathlib import Path
 from snakemake.utils import min_version
 
 min_version("9.0")
+
+# What has been imported lives until the end. Searching it for garbage would take a fifth of a start.
+gc.freeze()
+atexit.register(gc.freeze)
 
 HOME = Path(workflow.basedir)
 SCRIPTS = str(HOME / "scripts")  # only a checkout has it

@@ -4,7 +4,7 @@ import ast
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
@@ -70,7 +70,7 @@ def _imported(file: Path) -> list[Path]:
     names = []
     tree = ast.parse(file.read_bytes(), file)
     tree.body = [node for node in tree.body if not _is_for_types(node)]
-    for node in ast.walk(tree):
+    for node in _statements(tree):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module:
@@ -78,6 +78,14 @@ def _imported(file: Path) -> list[Path]:
     homes = filter(file.is_relative_to, user_code.directories())
     roots = [PYTHON_ROOT, *homes]
     return [found for name in names for root in roots for found in _module_files(name, root)]
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """At any depth. `ast.walk` would spend most of its time on expressions."""
+    for field in ("body", "orelse", "finalbody", "handlers", "cases"):
+        for inner in getattr(node, field, ()):
+            yield inner
+            yield from _statements(inner)
 
 
 def _is_for_types(node: ast.stmt) -> bool:

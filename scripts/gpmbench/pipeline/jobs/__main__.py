@@ -1,5 +1,7 @@
 """Runs one job: `python -m gpmbench.pipeline.jobs MODULE:CLASS ARGUMENTS_AS_JSON LOG`."""
 
+import atexit
+import gc
 import sys
 from pathlib import Path
 from pkgutil import resolve_name
@@ -30,5 +32,6 @@ def execute(job: Job, log: Path) -> None:
 
 
 if __name__ == "__main__":
+    atexit.register(gc.freeze)  # an ending process need not search its modules for garbage
     kind, arguments, log = sys.argv[1:]
     execute(resolve_name(kind).model_validate_json(arguments), Path(log))
