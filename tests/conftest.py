@@ -2,6 +2,7 @@ import gc
 import os
 import re
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -9,13 +10,17 @@ import pytest
 from hypothesis import settings
 
 from libgpm import Pool, has_gpu
-from support.rig import BUILDS, Rig
+from support.rig import BUILDS, ROOT, Rig
 
 # Several tests run at once, so an idle thread must not spin.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-# Many tests build the same sources anew. This directory has ccache's links, where it is installed.
-os.environ["PATH"] = f"/usr/lib/ccache:{os.environ['PATH']}"
-os.environ |= {"CCACHE_DIR": str(BUILDS / "ccache"), "CCACHE_NOHASHDIR": "1"}
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# The tests start hundreds of Python processes, each of which would compile our modules anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+if all(map(shutil.which, ("ccache", "flock", "g++"))):
+    os.environ["PATH"] = f"{ROOT / 'tests/support/bin'}:{os.environ['PATH']}"
+    os.environ |= {"CCACHE_DIR": str(BUILDS / "ccache"), "CCACHE_NOHASHDIR": "1"}
 
 SLOWEST = (
     "test_every_study",
@@ -28,13 +33,6 @@ SLOWEST = (
 
 SLOW_FIXTURES = {"first_run", "frameworks", "fuzzer", "nvcc", "qemu", "slurm"}
 """A test that takes one of these is slow, with no need to say so."""
-
-SLOW_TESTS = (
-    *("installed/", "doctor/test_target", "pipeline/test_paper", "paper_api/test_examples"),
-    *("crash/test_kill", "crash/test_check", "allocators/test_crashes", "checkpoint/ranks/"),
-    *("[dnn-", "-dnn]", "-dnn-", "recovers[paper_", "killed_training_run"),
-)
-"""And so is one whose id has one of these: each compiles much, or starts many processes."""
 
 LONG_TESTS = re.compile(
     r"""test_installs | the_emulators_target | a_further_value | example_for_jax
@@ -62,8 +60,7 @@ def pytest_collection_modifyitems(items):
         is_long = LONG_TESTS.search(item.nodeid)
         if is_long and not os.environ.get("GPM_TEST_LONG"):
             item.add_marker(pytest.mark.skip(reason="it is long: GPM_TEST_LONG=1 runs it"))
-        is_listed = is_long or any(part in item.nodeid for part in SLOW_TESTS)
-        if is_listed or SLOW_FIXTURES.intersection(item.fixturenames):
+        if is_long or SLOW_FIXTURES.intersection(item.fixturenames):
             item.add_marker("slow")
         file = item.nodeid.partition("::")[0]
         shared = SHARED_FIXTURES.intersection(item.fixturenames)
@@ -74,6 +71,11 @@ def pytest_collection_modifyitems(items):
             *(part not in item.nodeid for part in SLOWEST),
         ]
     )
+
+
+def pytest_collection_finish():
+    """Or every collection of garbage would walk through all that the tests have imported."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="module", autouse=True)

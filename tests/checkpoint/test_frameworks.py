@@ -127,6 +127,7 @@ def test_a_context_that_is_not_the_primary_one(gpu, rig, pool, shm, tmp_path):
     assert np.array_equal(found, np.arange(1e6))
 
 
+@pytest.mark.slow
 def test_a_killed_training_run_resumes_to_the_same_weights(torch, rig, shm, tmp_path):
     def train(*arguments):
         return python(rig, shm, ROOT / "examples/train.py", "--disk", tmp_path, *arguments)

@@ -11,6 +11,8 @@ from libgpm import GpmError, crash
 from libgpm.__main__ import main
 from support.rig import ROOT
 
+pytestmark = pytest.mark.slow
+
 PROGRAMS = Path(__file__).with_name("programs")
 REMEDIES = {
     "no_fence": "Put a system fence",
@@ -31,8 +33,6 @@ REMEDIES = {
     "early_acknowledgement": "before the acknowledgement",
     "crash_in_recovery": "Put a system fence",
 }
-QUICK = ("no_fence", "two_streams")
-NAMES = [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in REMEDIES]
 UNHURRIED = {"recover": ["recover"], "seconds": 600, "timeout": 1}
 
 
@@ -49,7 +49,7 @@ def test_every_program_is_listed():
     assert {source.stem for source in PROGRAMS.glob("*.cu")} == set(REMEDIES)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", REMEDIES)
 def test_a_wrong_program_gets_the_right_lines(name):
     source = PROGRAMS / f"{name}.cu"
     (finding,) = crash.explore(source, **UNHURRIED).findings
@@ -58,14 +58,13 @@ def test_a_wrong_program_gets_the_right_lines(name):
     assert re.search(REMEDIES[name], finding.advice)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", REMEDIES)
 def test_its_mended_form_passes(name):
     report = crash.explore(PROGRAMS / f"{name}.cu", flags=["-DMENDED"], images=200, **UNHURRIED)
     assert (report.findings, report.violations) == ([], 0)
     assert report.images >= 4
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.cu")), ids=lambda path: path.stem)
 def test_the_examples_pass(example, capsys):
     assert main(["check", str(example), "--seconds", "0.1"]) == 0
@@ -123,7 +122,6 @@ def written(directory, text):
         ),
     ],
 )
-@pytest.mark.slow
 def test_what_cannot_be_checked_is_refused(tmp_path, text, why):
     with pytest.raises(GpmError, match=why):
         crash.explore(written(tmp_path, text), **UNHURRIED)
@@ -134,7 +132,6 @@ def test_a_refusal_has_status_2(capsys):
     assert "no file absent.cu" in capsys.readouterr().err
 
 
-@pytest.mark.slow
 def test_two_faults_are_two_findings(tmp_path):
     text = """
     __global__ void k(int* a) {
@@ -153,7 +150,6 @@ def test_two_faults_are_two_findings(tmp_path):
     assert {(f.lost[0].offset, f.survivor.offset) for f in findings} == {(0, 8), (16, 24)}
 
 
-@pytest.mark.slow
 def test_blocks_keep_their_shared_memory_and_can_wait_for_each_other(tmp_path):
     text = """
     #define LAUNCH(kernel, ...) kernel<<<6, dim3(4, 2), 32>>>(__VA_ARGS__)
@@ -180,7 +176,6 @@ def test_blocks_keep_their_shared_memory_and_can_wait_for_each_other(tmp_path):
     assert (report.findings, report.images) == ([], 2**6 + 1)
 
 
-@pytest.mark.slow
 def test_the_tutorial(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page, source, statuses = (ROOT / "docs/libgpm/checker-tutorial.md").read_text(), [], []

@@ -12,6 +12,8 @@ from libgpm.toolchain import SOURCES
 from support.made_up import made_up, used_device  # noqa: F401
 from support.rig import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("subject", "mode", "sizes", "interrupted"),

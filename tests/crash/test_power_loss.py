@@ -10,17 +10,20 @@ import pytest
 
 from gpmbench.harness.modes import recovering_modes
 from gpmbench.harness.workload import workload_names
-from gpmbench.studies.crashtest import methods
+from gpmbench.studies.crashtest import methods, programs
 from gpmbench.studies.crashtest.subjects import LIBRARY
 from libgpm.crash.explorer import Effort
 from support.rig import BUILDS, ROOT
 
 SUBJECTS = {**LIBRARY, **dict.fromkeys(workload_names(), recovering_modes())}
+CASES = [
+    pytest.param(subject, mode, marks=[pytest.mark.slow] if subject in programs.NAMES else [])
+    for subject, modes in SUBJECTS.items()
+    for mode in modes
+]
 
 
-@pytest.mark.parametrize(
-    ("subject", "mode"), [(subject, mode) for subject in SUBJECTS for mode in SUBJECTS[subject]]
-)
+@pytest.mark.parametrize(("subject", "mode"), CASES)
 def test_every_image_recovers(shm, subject, mode):
     """Four schedules, so that each pace of the device and each of a subject's cases is taken."""
     effort = Effort(1, schedules=4, draws=30, exhaust_up_to=0, second_crashes=1)

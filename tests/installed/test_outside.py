@@ -23,6 +23,8 @@ from support.nvcc import find_nvcc
 from support.plans import plan_for, source_names
 from support.rig import BUILDS
 
+pytestmark = pytest.mark.slow
+
 DIRECTORIES = {
     "logistic": ROOT / "examples/workload",
     "transfers": ROOT / "examples/transactional_workload",
@@ -61,7 +63,6 @@ def test_it_is_in_the_reports(plan, name):
         assert cell in Targets(made).reports[report].cells(made.settings)
 
 
-@pytest.mark.slow
 def test_it_is_crashed_and_a_violation_can_be_repeated(plan, shm):
     plan()
     findings = methods.power_loss("transfers", "gpm", 1, 50, BUILDS, shm)

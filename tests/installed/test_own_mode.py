@@ -20,6 +20,8 @@ from pipeline.project import ROOT, Result
 from support.plans import plan_for, source_names
 from support.rig import BUILDS
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = ROOT / "examples/mode"
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT / "scripts")}
 
@@ -93,7 +95,6 @@ def test_the_example_recovers_from_power_cuts(shm, workload):
     assert findings.first is None
 
 
-@pytest.mark.slow
 def test_a_false_claim_is_caught_and_can_be_repeated(edited, shm):
     edited("stream.wait()", "pass")
     torn = methods.power_loss("hs", "shadow", 1, 100, BUILDS, shm).first
@@ -101,7 +102,6 @@ def test_a_false_claim_is_caught_and_can_be_repeated(edited, shm):
     assert torn.message in again.stdout.decode()
 
 
-@pytest.mark.slow
 def test_it_gets_bars_crash_tests_and_gaps(tmp_path, shm):
     home = shutil.copytree(EXAMPLE, tmp_path / "my $(modes)")
     (home / "shadow.py").rename(home / "two-copies.py")

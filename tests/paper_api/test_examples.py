@@ -6,6 +6,8 @@ import pytest
 
 from paper_api.programs import EXAMPLES, program
 
+pytestmark = pytest.mark.slow
+
 OUTPUTS = {
     "transaction": (
         r"undid 0 writes\ntransaction 1 is committed, and every balance is right\n",

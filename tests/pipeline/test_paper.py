@@ -13,6 +13,8 @@ from gpmbench.studies.paper.study import STUDY
 from pipeline.project import AWKWARD, ROOT, Result
 from report.made_up import Whole
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<script>alert(1)</script> {{ 1 + 1 }} *a* `b`_"
 
 

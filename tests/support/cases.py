@@ -5,7 +5,7 @@ SIZES = {
     "kvs_mixed": {"sets": 97, "batch": 150, "batches": 2, "preloaded": 333},
     "db_insert": {"rows": 1004, "transactions": 3},
     "db_update": {"rows": 9001, "transactions": 3},
-    "dnn": {"steps": 20, "batch": 8},
+    "dnn": {"steps": 4, "interval": 2, "batch": 3},
     "cfd": {"cells": 300, "steps": 20},
     "blk": {"options": 1001, "rounds": 25},
     "hs": {"side": 37, "steps": 85},

@@ -9,6 +9,7 @@ from support.cases import SIZES
 
 # Past the sizes at which constants stop changing and references start to sample.
 LARGE = SIZES | {
+    "dnn": {"steps": 20, "batch": 8},
     "hs": {"side": 1100, "steps": 120},
     "srad": {"rows": 512, "columns": 1024, "iterations": 3},
     "blk": {"options": (1 << 20) + 999, "rounds": 1},

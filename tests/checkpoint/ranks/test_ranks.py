@@ -17,6 +17,8 @@ from libgpm import Pool
 from support import processes
 from support.checkpoints import saves
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("torch")
 HERE = Path(__file__).parent
 KINDS = ["ddp", "fsdp", "tensor"]
@@ -165,7 +167,6 @@ def test_a_lost_pool_with_no_disk_stops_all(run, shm):
     assert "Step 3 of run was saved" in ranks[1]["why"]
 
 
-@pytest.mark.slow
 def test_under_torchrun(run, rig, shm, tmp_path):
     expected = run("ddp", pools=shm / "whole")
     run("ddp", "--steps", 3)

@@ -15,6 +15,8 @@ from libgpm.toolchain import Toolchain
 from pipeline.project import AWKWARD
 from support.rig import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def snakemake(tmp_path, monkeypatch):

@@ -9,6 +9,8 @@ from gpmbench.studies.crashtest import heaps
 from gpmbench.studies.crashtest.findings import Findings
 from support.rig import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("subject", heaps.USES)
 def test_a_process_killed_inside_a_kernel_is_recovered(rig, shm, tmp_path, monkeypatch, subject):
