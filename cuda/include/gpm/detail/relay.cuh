@@ -21,11 +21,18 @@ class Relay {
     buffers_.reset(static_cast<std::byte*>(std::aligned_alloc(stretch_, size)));
     if (!buffers_) throw std::bad_alloc();
     ::madvise(buffers_.get(), size, MADV_HUGEPAGE);  // which are pinned ten times faster
-    backend::pin(buffers_.get(), size);
+    try {
+      backend::pin(buffers_.get(), size);
+    } catch (const Error& error) {  // on a full GPU the copies still work, more slowly
+      if (error.code() != Errc::out_of_device_memory && error.code() != Errc::cannot_pin) throw;
+      is_pinned_ = false;
+    }
   }
 
   Relay(const Relay&) = delete;
-  ~Relay() { backend::unpin(buffers_.get()); }
+  ~Relay() {
+    if (is_pinned_) backend::unpin(buffers_.get());
+  }
 
   /// Calls `copy(at, size, buffer, stream)` once each stretch of `image` from `begin` to `end` is
   /// in a buffer, to queue its copies to the GPU. Waits.
@@ -58,6 +65,7 @@ class Relay {
 
   u64 stretch_ = backend::threshold(2 << 20);
   std::unique_ptr<std::byte, decltype(&std::free)> buffers_{nullptr, &std::free};
+  bool is_pinned_ = true;
   SideStream streams_[2 * kThreads];
 };
 

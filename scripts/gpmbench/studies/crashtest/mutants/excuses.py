@@ -23,10 +23,12 @@ EXCUSES: dict[str, tuple[str, ...]] = {
     "GPU memory is freed next, which is assumed to wait for the device.": (
         "content_cuts.find_candidates.wait.2",
         "engine.replace.wait",
+        "link.release_soon.*",
+        "restorer.end_Restorer.drain",
         "rows.reserve.wait",
         "table.end_Table.wait",
     ),
-    "It waits for a thread that only pins, verifies or frees, which no crash test starts.": (
+    "It waits for a thread that only pins, stages or frees, which no crash test starts.": (
         "link.end_Link.wait",
         "restorer.end_Restorer.wait",
         "slot_pages.stop.wait",

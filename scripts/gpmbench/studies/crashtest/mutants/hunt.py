@@ -27,7 +27,7 @@ FIRST_GUESSES = {
     "checkpoint|log|region": ("cpu_flushes",),
     "checkpoint_set.*": ("paper_checkpoint",),
     "gpu_image|sweep|slots": ("checkpoint", "async_group", "mixed_group"),
-    "saver|crossing|saves|save_file|link|restorer": (
+    "saver|crossing|saves|save_file|link|relay|restorer": (
         "async_checkpoint",
         "incremental_checkpoint",
         "growing_checkpoint",

@@ -34,6 +34,7 @@ class Framework {
       promise("saved", step);
     }
     check(*saves, kSteps);
+    fail_to_restore(*saves);
   }
 
   void recover() {
@@ -78,6 +79,19 @@ class Framework {
       saves.copy(copied, first_, kSize, streams_);
       require_cells(copied, step);
     }
+  }
+
+  /// No copy of a restore that has failed may land afterwards.
+  void fail_to_restore(Saves& saves) {
+    emulator::fail_next_copy();
+    try {
+      saves.restore(arrays(kSteps), streams_);
+      require(false, "a failed copy went unnoticed");
+    } catch (const std::runtime_error&) {
+    }
+    compute(-1);
+    cudaDeviceSynchronize();
+    require_cells(first_, -1);
   }
 
   const gpm::Pool& pool_;
