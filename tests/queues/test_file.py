@@ -38,10 +38,10 @@ def stock(emulated, shm):
     return stock
 
 
-def test_it_is_read_and_written_as_version_2_was(rig, pool, stock):
+def test_it_is_read_and_written_as_version_2_was(rig, pool):
     write(rig, pool)
     assert (pool.path / "queue").read_bytes() == specimens.stored(specimens.QUEUE, version=2)
-    assert drain(QueueReader("queue", pool=stock())) == HELD
+    assert drain(QueueReader("queue", pool=pool)) == HELD
 
 
 def test_every_flipped_bit_that_matters_is_detected(stock):

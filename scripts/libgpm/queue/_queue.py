@@ -77,7 +77,8 @@ class Queue(QueueFile):
         pool: PoolLike = None,
     ) -> None:
         if not isinstance(pool, Pool):
-            device = Device() if has_gpu() else Device.emulator()
+            if not ((device := Device()).emulated or has_gpu()):
+                device = Device.emulator()
             pool = Pool(device, Path(pool or default_pool()).expanduser())
         given = {"capacity": capacity, "message_size": message_size}
         sizes = {key: _whole(key, value) for key, value in given.items() if value is not None}
