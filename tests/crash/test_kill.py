@@ -25,7 +25,7 @@ pytestmark = pytest.mark.slow
         ("disk_copy", "cap-tuned", "cells=4096,steps=5", 0),
         ("incremental_checkpoint", "gpm", "cells=4096,steps=9", 3),
         ("table", "gpm", "cells=512,steps=24", 3),
-        ("queue", "gpm", "cells=40,steps=6", 2),
+        ("message_queue", "gpm", "cells=40,steps=6", 2),
     ],
 )
 def test_a_killed_process_is_recovered(rig, shm, tmp_path, subject, mode, sizes, interrupted):

@@ -15,7 +15,7 @@ from libgpm.crash.run import NOTHING
 from libgpm.kernels import Module
 from libgpm.queue import Message
 
-NAME = "queue"
+NAME = "message_queue"
 KERNELS = Path(__file__).with_name("queue.cu")
 CASES = [{"cells": 1, "steps": 6}, {"cells": 3, "steps": 9}, {"cells": 7, "steps": 6}]
 KILL_SIZES = {"cells": 200, "steps": 24}

@@ -35,10 +35,10 @@ def write(machine: Path, cells: Sequence[Path], directory: Path) -> None:
     rows = [row for cell in read for method in INITIATORS for row in _rows(cell, method)]
     table = tsv.frame(rows, COLUMNS)
     meaning = "Points are medians. Lines are modelled: latency + bytes / bandwidth."
-    frame = charts.frame(facts, table, {}, meaning, strips=2)
-    reached = table[
-        (table["peer"] == "host") | table["p50_us"].groupby(table["peer"]).transform("any")
-    ]
+    peers = {"host", *table.dropna(subset="p50_us")["peer"]}
+    notes = [] if "gpu" in peers else ["The path to another GPU was not measured."]
+    frame = charts.frame(facts, table, {}, meaning, notes, strips=2)
+    reached = table[table["peer"].isin(peers)]
     drawn = reached.assign(series=reached["method"], x=reached["bytes"], held_out=False)
     for title, value, modelled, unit in (
         ("Round trips", "p50_us", "modelled_us", "Microseconds"),
