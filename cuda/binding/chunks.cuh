@@ -2,6 +2,7 @@
 
 #include "binding/guard.cuh"
 #include "gpm/chunks.cuh"
+#include "gpm/detail/relay.cuh"
 
 extern "C" {
 
@@ -34,6 +35,26 @@ int gpmc_chunks_bounds(gpm::Chunks* chunks, u64* address, u64* count) {
 
 int gpmc_chunks_hash(gpm::Chunks* chunks, void* digests, gpm::StreamHandle stream) {
   return guard([&] { chunks->hash(digests, stream); });
+}
+
+int gpmc_relay_create(gpm::detail::Relay** relay) {
+  return guard([&] { *relay = new gpm::detail::Relay; });
+}
+
+int gpmc_relay_destroy(gpm::detail::Relay* relay) {
+  return guard([&] { delete relay; });
+}
+
+/// From the host's memory to the GPU's. Waits.
+int gpmc_relay_copy(gpm::detail::Relay* relay, std::byte* to, const std::byte* from, u64 size) {
+  return guard([&] {
+    backend::Context context{};
+    backend::adopt_context_of(to, context);
+    relay->send(context, from, 0, size,
+                [&](u64 at, u64 count, const std::byte* buffer, gpm::StreamHandle stream) {
+                  backend::copy(to + at, buffer, count, stream);
+                });
+  });
 }
 
 }  // extern "C"

@@ -7,12 +7,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from libgpm import _arrays, _upload
+from libgpm import _arrays
 from libgpm._abi import Handle, Owner
 from libgpm.device import Device, DeviceArray
 from libgpm.errors import Code, GpmError
 
 DIGEST_BYTES = 32
+_WORTH_A_RELAY = 128 << 20
+"""Below this many bytes on the host, pinning buffers for them costs more than it saves."""
 
 
 def _describe(array: Any, device: Device) -> _arrays.Array:
@@ -45,8 +47,9 @@ class _Source:
         self.device = device or (array._device if isinstance(array, DeviceArray) else Device())
         self._found = found = _describe(array, self.device)
         self._copy = None if found.on_gpu else self.device.empty(found.size, np.uint8)
-        large = not found.on_gpu and found.size >= _upload.WORTHWHILE
-        self._uploader = _upload.Uploader(self.device) if large else None
+        self._relay, abi = None, self.device._abi
+        if not found.on_gpu and found.size >= _WORTH_A_RELAY:
+            self._relay = Owner(abi, abi.get("relay_create"), "relay_destroy")
         self.span = ((self._copy or found).address, found.size)
 
     def stream(self, chosen: Any) -> int:
@@ -61,9 +64,10 @@ class _Source:
             stream = _arrays.handle_of(chosen)
         elif found.on_gpu and _arrays.reader_of(self.array) is _arrays.of_torch:
             stream = sys.modules["torch"].cuda.current_stream(self.array.device).cuda_stream
-        if self._copy and self._uploader:
+        if self._copy and self._relay:
             self.device._abi.call("wait", stream)  # its work may still be writing the array
-            self._uploader.copy(self._copy.address, found.address, found.size)
+            copy = self._copy.address, found.address, found.size
+            self.device._abi.call("relay_copy", self._relay.address, *copy)
         elif self._copy and found.size:
             self.device._abi.call("copy", self._copy.address, found.address, found.size, stream)
         return stream

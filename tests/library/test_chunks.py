@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpmbench.studies.dedup import reference
-from libgpm import Chunks, Code, _upload
+from libgpm import Chunks, Code
 from library.driver import refused
 
 
@@ -14,10 +14,9 @@ def noise(size, seed=1):
     return np.random.default_rng(seed).integers(256, size=size, dtype=np.uint8)
 
 
-@pytest.mark.parametrize("size", [4 << 16, (5 << 16) + 1, (7 << 16) - 9000])
+@pytest.mark.parametrize("size", [4 << 16, (4 << 20) + 1])
 def test_a_large_host_array_is_staged_whole_and_read_again(rig, monkeypatch, size):
-    monkeypatch.setattr(_upload, "PIECE", 1 << 16)
-    monkeypatch.setattr(_upload, "WORTHWHILE", 4 << 16)
+    monkeypatch.setattr("libgpm.chunks._WORTH_A_RELAY", 4 << 16)
     chunks = Chunks.fixed(data := noise(size), device=rig.device)
     digests = chunks.sha256()
     assert np.array_equal(digests, reference.digests(data, chunks.bounds))

@@ -37,7 +37,7 @@ class Backlog:
 
     def offer(self, saves: list[Saved]) -> None:
         with self._changed:
-            self._saves += saves
+            self.hold(saves)
             self._start()
 
     def _start(self) -> None:

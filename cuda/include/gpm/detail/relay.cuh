@@ -1,4 +1,4 @@
-// Copying from a slot that is not pinned, through a few small buffers that are.
+// Copying to the GPU from memory that is not pinned, through a few small buffers that are.
 #pragma once
 
 #include <sys/mman.h>
