@@ -10,6 +10,7 @@ from gpmbench.studies.lobpcg.panels import PlacedMatrix, cut, least_budget, size
 from gpmbench.studies.lobpcg.problem import Problem
 from gpmbench.studies.lobpcg.results import Run
 from gpmbench.studies.lobpcg.solver import Solver
+from libgpm import Pool
 
 KERNELS = STUDIES / "lobpcg/lobpcg.cu"
 LIKE = Run(part="solve", variant="", matrix="", rows=1, matrix_bytes=1)
@@ -35,7 +36,7 @@ SPECTRA = {
     "negative": (-REST, 13),
     "huge": (1e200 * REST, 1),
     "tiny": (1e-200 * REST, 2),
-    "graded": (np.logspace(-6, 0, 30), 4),
+    "graded": (np.logspace(-9, 0, 40), 15),
     "all of them": (REST[:7], 7),
     "smaller than the basis": (REST[:17], 8),
     "one row": ([-3.0], 1),
@@ -74,6 +75,23 @@ def test_a_product_with_full_and_empty_rows_stays_in_its_budget(rig, pool, varia
     np.testing.assert_allclose(out.get(), dense @ block / problem.norm, atol=1e-13)
     expected = {"resident": size_of(problem.matrix), "tiled": budget, "zero-copy": 0}
     assert matrix.gpu_bytes == expected[variant]
+
+
+def test_copies_and_kernels_keep_their_order_under_any_schedule(emulated, shm):
+    device, problem = emulated.device, Problem.laplacian((3, 4, 5), 4, seed=1)
+    matrix = PlacedMatrix(device, Pool(device, shm), problem, "tiled", 2000)
+    block, out = device.upload(problem.start), device.empty(problem.start.shape, np.float64)
+    multiply = matrix.product(emulated.kernels(KERNELS), block, out)
+    device._abi.call("emulator_interleave", 1)
+    try:
+        for seed in range(8):
+            device._abi.call("emulator_schedule", seed)
+            out.fill_bytes(0)
+            multiply()
+            multiply()
+            np.testing.assert_allclose(out.get(), problem.matrix @ problem.start / 12, atol=1e-15)
+    finally:
+        device._abi.call("emulator_interleave", 0)
 
 
 def test_panels_are_balanced_by_entries_and_a_budget_must_hold_two(rig, pool):

@@ -63,6 +63,7 @@ REJECTED = [
     ("subset", 3, kernel("out = x") + kernel("out = x")),
     ("limits", 3, kernel("for i in range(2000000000):", "    out = x")),
     ("limits", r"\d+", DOUBLING + "def f60() -> int:\n    return 1"),
+    ("limits", 201, "".join(f"A{i} = 1\n" for i in range(201))),
     ("limits", 1, "def k(out: Out[65536, 65536]):\n    out = 0"),
 ]
 

@@ -12,7 +12,8 @@ from gpmbench.studies.safe_subset.running import Loaded, Saved, require_alike
 from gpmbench.studies.safe_subset.variants import HAND_SOURCE, IN_LIBRARIES, Variants
 from libgpm import crash
 
-PROGRAMS = {program.name: program for program in read_programs(KERNELS)}
+SIZES = {"MATRIX": 256, "IMAGE": 384, "VERTICES": 256}  # several tiles each way
+PROGRAMS = {program.name: program for program in read_programs(KERNELS, SIZES)}
 
 
 def call_price(price, strike, years):
@@ -23,7 +24,7 @@ def call_price(price, strike, years):
 
 def shortest_paths(weights):
     """With no empty path, so a vertex's distance to itself is its shortest cycle."""
-    return (csgraph.floyd_warshall(weights)[:, :, None] + weights).min(axis=1)
+    return [(row + weights.T).min(axis=1) for row in csgraph.floyd_warshall(weights)]
 
 
 MEANINGS = {

@@ -26,12 +26,19 @@ FORMS = {
     "I": "(I + I)|(I - I)|(I * I)|(I // 3)|(I % 5)|(I << I)|(I >> I)|(I & I)|(I ^ I)|(-I)|abs(I)|"
     "min(I, I)|max(I, I)|int(F * 40)|(I if B else I)|(index(0) + 1)|(index(0) - 1)",
     "F": "(F + F)|(F - F)|(F * F)|(F / F)|(-F)|abs(F)|sqrt(F)|min(F, F)|max(F, F)|fma(F, F, F)|"
-    "float(I)|(F if B else F)|line[I]|line[I]|grid[I, I]|grid[I, I]|#(F, I)",
+    "float(I)|(F if B else F)|line[I]|line[index(0) + 1]|line[index(0) - 1]|"
+    "grid[I, I]|grid[I, I]|#(F, I)",
     "B": "(F < F)|(I == I)|(F != F)|(I <= I < F)|(B and B)|(B or B)|(not B)",
 }
 STATEMENTS = [
-    *("y += F", "y = max(min(y, 9), F)", "z = F", "n = I", "n += I", "m = I", "y += grid[I, I]"),
-    *("if B:S", "if B:S\nelse:S", "for i in range(3):S", "for j in range(9, -1, -4):S"),
+    *("y += F", "y = max(min(y, 9), F)", "z = F", "n = I", "n += 1", "m = I", "y += grid[I, I]"),
+    *(
+        "if B:S",
+        "if B:\n    n = I\nelse:\n    n = 0",
+        "if B:S\nelse:S",
+        "for i in range(3):S",
+        "for j in range(9, -1, -4):S",
+    ),
     *("for j in range(I):S", "for i in range(33):S"),
 ]
 
@@ -52,13 +59,14 @@ def random_source(seed):
         return re.sub(r"\b[IFBS]\b", part, form)
 
     shape = choose(SHAPES)
+    length = int(shape.split(",")[0]) + choose([0, 0, 1])  # so that many indices just miss
     return (
         "def #(a: float, b: int) -> float:\n"
         "    for k in range(2):\n        if b > k:\n            a = a / 2 + b\n    return a\n"
         f"{choose(['', '@repeat(3)'])}\n"
-        f"def k{seed}(x: In[{shape}], line: Gather[{choose([1, 6, 1027])}], "
+        f"def k{seed}(x: In[{shape}], line: Gather[{length}], "
         f"grid: Gather[{choose(SHAPES[3:])}], out: Out[{shape}]):\n"
-        "    y = x\n    n = index(0)" + fill("S S\n    out = y + F", 3)
+        "    y = x\n    n = index(0)" + fill("S S\n    out = y + line[n] + F", 3)
     ).replace("#", f"helper{seed}")
 
 

@@ -4,9 +4,13 @@ import pytest
 from gpmbench.core.errors import UserError
 from gpmbench.core.results import Machine
 from gpmbench.core.timing import summarise
-from gpmbench.studies.safe_subset.job import MeasureSafeSubset
+from gpmbench.studies.safe_subset.generator import flags, generate
+from gpmbench.studies.safe_subset.job import KERNELS, SIZES, MeasureSafeSubset
+from gpmbench.studies.safe_subset.programs import read_programs
 from gpmbench.studies.safe_subset.reports import safe_subset
 from gpmbench.studies.safe_subset.results import Run, SafeSubsetCell
+from libgpm.toolchain import Toolchain
+from support.nvcc import STRICT, find_nvcc
 from support.plans import plan_for, source_names
 from support.rig import ROOT
 
@@ -46,3 +50,11 @@ def test_efficiency_is_against_the_study_s_own_kernel_of_that_name(tmp_path):
     assert table["efficiency"].fillna(0).tolist() == [0.75, 1, 1.5, 0]
     targets = safe_subset.summary(Machine.read(MACHINE), tmp_path / "safe_subset.tsv").tables[-1]
     assert [str(met) for met in targets.columns[-1].cells] == ["yes"]
+
+
+def test_the_generated_kernels_compile_for_a_gpu_and_keep_their_lanes_in_registers(tmp_path):
+    find_nvcc()
+    (source := tmp_path / "all.cu").write_text(generate(read_programs(KERNELS, SIZES["standard"])))
+    options = (*flags(emulated=False), *STRICT, "-Xptxas=--warn-on-local-memory-usage")
+    Toolchain("sm_90", flags=options).build_kernels(source, tmp_path / "all.cubin")
+    assert b"kernel_level4_v_reduction" in (tmp_path / "all.cubin").read_bytes()

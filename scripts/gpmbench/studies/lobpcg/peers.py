@@ -38,8 +38,11 @@ class Peer:
                 self._solve(run, limit)
                 limit = min(limit, (run.iterations or 0) + 10)
             run.timing = summarise([self._solve(run, limit) for _ in range(repeats)])
-        except (Unavailable, WrongAnswer, ValueError) as error:
+        except Unavailable as error:
             return like.model_copy(update={"reason": str(error)})
+        # CuPy raises the last of these when its residuals come to depend on each other.
+        except (WrongAnswer, MemoryError, ValueError, AttributeError) as error:
+            return like.model_copy(update={"reason": f"It gave no answer: {error}"})
         return run
 
     def _solve(self, run: Run, limit: int) -> float:

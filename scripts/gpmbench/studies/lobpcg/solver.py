@@ -6,6 +6,7 @@ X holds the best vectors so far, W their residuals, and P the direction of the l
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpmbench.core.errors import UserError
 from gpmbench.studies.lobpcg.panels import PlacedMatrix
@@ -90,8 +91,8 @@ class Solver:
                 return False
             else:
                 unconverged = 2 * width + np.flatnonzero(residuals >= TOLERANCE)
-                groups = np.arange(columns), unconverged, width + np.flatnonzero(squares[1])
-                self._update(*rayleigh_ritz(gram, projected, groups))
+                others = np.r_[width + np.flatnonzero(squares[1]), unconverged]
+                self._update(*rayleigh_ritz(gram, projected, columns, others))
                 self.iteration += 1
                 after_each()
 
@@ -127,22 +128,22 @@ class Solver:
 
 
 def rayleigh_ritz(
-    gram: Reals, projected: Reals, groups: tuple[np.typing.NDArray[np.intp], ...]
+    gram: Reals, projected: Reals, count: int, others: NDArray[np.intp]
 ) -> tuple[Reals, Reals, Reals]:
     """From S'S and S'AS: the next eigenvalues, and the factors that make the next X and P of S.
 
-    Each group of S's columns, X first, is made orthonormal to those before it. That happens in the
-    factors, so it takes no pass over the vectors.
+    X, the first `count` columns of S, is made orthonormal, and then the `others`. That happens in
+    the factors, with no pass over the vectors. P and W are taken together: one after the other,
+    the first one's rounding would hide that the second depends on it.
     """
     basis = np.empty((len(gram), 0))
-    for columns in groups:
+    for columns in (np.arange(count), others):
         new = np.eye(len(gram))[:, columns] / np.sqrt(gram.diagonal()[columns])
         new -= basis @ (basis.T @ (gram @ new))
         squares, directions = np.linalg.eigh(new.T @ gram @ new)
         kept = squares > DEPENDENT
         basis = np.hstack([basis, new @ (directions[:, kept] / np.sqrt(squares[kept]))])
     values, vectors = np.linalg.eigh(basis.T @ projected @ basis)
-    count = len(groups[0])
     # The part of the old X that is orthogonal to the new one spans the same space as the step.
     step = np.linalg.qr(vectors[:count, count:].T)[0]
     return values[:count], basis @ vectors[:, :count], basis @ (vectors[:, count:] @ step)

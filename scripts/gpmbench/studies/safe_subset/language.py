@@ -15,7 +15,7 @@ RULES = {
     "read-or-write": "Work in a variable and assign it to the Out last. For passes, use @repeat.",
     "clamped-gather": "Declare it as Gather, and give one int for each of its sizes.",
     "types": "Convert with float() or int(), compare to get a condition, or start a sum at 0.0.",
-    "subset": "Use only what the study's page lists.",
+    "subset": "Use only what docs/gpmbench/safe_subset.md lists.",
     "limits": "Make it smaller, or split it into several kernels.",
 }
 """The way out of breaking each."""

@@ -14,7 +14,7 @@ from gpmbench.core.errors import UserError
 from gpmbench.studies.safe_subset.checker import BUILT_IN, MOST_ELEMENTS, Checker, Scope, refusal
 from gpmbench.studies.safe_subset.language import FLOAT, Function, Program, Violation
 
-MOST_BYTES, MOST_FUNCTIONS, MOST_INPUTS, MOST_PASSES = 256 << 10, 100, 8, 1 << 16
+MOST_BYTES, MOST_NAMES, MOST_INPUTS, MOST_PASSES = 256 << 10, 200, 8, 1 << 16
 FAN_IN = 32
 """Of a reduction's tree."""
 LEVEL = """
@@ -60,6 +60,8 @@ def check(source: str, sizes: Mapping[str, int] = {}) -> list[Program]:
     constants: dict[str, Any] = {}
     scope = Scope(definitions, constants)
     for node in tree.body:
+        if len(definitions) + len(constants) == MOST_NAMES:
+            raise Violation("limits", node, f"there are over {MOST_NAMES} functions and constants")
         match node:
             case ast.Expr(ast.Constant(str())):
                 pass
@@ -67,10 +69,8 @@ def check(source: str, sizes: Mapping[str, int] = {}) -> list[Program]:
                 name in definitions or name in constants or name in (*BUILT_IN, "range")
             ):
                 raise Violation("subset", node, f"{name} is defined already")
-            case ast.FunctionDef(name) if len(definitions) < MOST_FUNCTIONS:
+            case ast.FunctionDef(name):
                 definitions[name] = node
-            case ast.FunctionDef():
-                raise Violation("limits", node, f"the file has over {MOST_FUNCTIONS} functions")
             case ast.Assign([ast.Name(name)], value):
                 constants[name] = np.int32(sizes[name]) if name in sizes else scope.constant(value)
             case _:

@@ -42,35 +42,37 @@ def write(machine: Path, cells: Sequence[Path], directory: Path) -> None:
 
 
 def _rows(cell: LobpcgCell) -> Iterator[dict[str, object]]:
-    origin = cell.model_dump(include=set(tsv.ORIGIN))
+    origin = cell.model_dump(include=set(tsv.ORIGIN)) | {"label": cell.mode}
     if cell.status != "ok":
         for part in [cell.mode] if cell.mode in TITLES else TITLES:
             yield origin | {"part": part, "variant": "tiled" if cell.mode == part else cell.mode}
     elif not cell.runs:
         raise raw.lacking(cell, "runs")
     for run in cell.runs:
-        row = origin | run.model_dump() | {"label": run.variant}
+        row = origin | run.model_dump()
         if run.budget_bytes:
             row["footprint_ratio"] = float(f"{run.matrix_bytes / run.budget_bytes:.3g}")
         yield row | (Interval.of(run.timing).columns("seconds") if run.timing else UNAVAILABLE)
 
 
 def chart(machine: Machine, table: pd.DataFrame) -> "charts.Frame":
-    meaning = "Bars are medians, with intervals."
-    frame = charts.frame(machine, table, charts.colours(VARIANTS), meaning, [NOTE], strips=3)
     rows = table.assign(**{name: 1e3 * table[name] for name in tsv.interval("seconds")})
     solved = rows[(rows["part"] == SOLVE) & rows["variant"].isin(VARIANTS)]
     solved = solved.sort_values("variant", key=lambda names: names.map(VARIANTS.index))
-    frame.bars(charts.points(solved, "variant", solved["variant"], "seconds"), "Solve, ms", "log")
     swept = rows[rows["part"] == SWEEP]
     ratios = swept["footprint_ratio"].map("size/budget {:g}".format)
     swept = swept.assign(x=ratios.where(swept["footprint_ratio"].notna(), "no budget"))
-    swept = swept.drop_duplicates(["x", "variant"]).assign(share=100 * swept["link_share"])
-    times = charts.points(swept, "x", swept["variant"], "seconds")
-    frame.bars(times, "Fixed iterations, ms", "log")
-    streamed = swept[swept["variant"].isin(("tiled", "zero-copy"))]
-    shares = charts.points(streamed, "x", streamed["variant"], "share")
-    frame.bars(shares, "Share of the link (%)", "linear", (80, "target"))
+    swept = swept.drop_duplicates(["x", "variant"])
+    streamed = swept[swept["link_share"].notna()].eval("share = 100 * link_share")
+    strips = sum(not part.empty for part in (solved, swept, streamed))
+    meaning = "Bars are medians, with intervals."
+    frame = charts.frame(machine, table, charts.colours(VARIANTS), meaning, [NOTE], strips)
+    for part, x, y_axis in ((solved, "variant", "Solve, ms"), (swept, "x", "Fixed iterations, ms")):
+        if not part.empty:
+            frame.bars(charts.points(part, x, part["variant"], "seconds"), y_axis, "log")
+    if not streamed.empty:
+        shares = charts.points(streamed, "x", streamed["variant"], "share")
+        frame.bars(shares, "Share of the link (%)", "linear", (80, "target"))
     return frame
 
 

@@ -9,6 +9,7 @@ from gpmbench.report.summary import Summary
 from gpmbench.studies.lobpcg.results import LobpcgCell
 
 COLUMNS = {"index": tsv.COUNT, "eigenvalue": tsv.REAL, "residual": tsv.REAL, **tsv.ORIGIN}
+NOTE = "An eigenvalue is within its residual, times the matrix's 1-norm, of a true one."
 
 
 def write(machine: Path, cells: Sequence[Path], directory: Path) -> None:
@@ -28,4 +29,4 @@ def summary(machine: Machine, table: Path) -> Summary:
     for _, row in rows[rows["status"] == "ok"].iterrows():
         shown.add_row(str(row["index"]), f"{row.eigenvalue:.10g}", f"{row.residual:.1e}")
     tables = [shown] if shown.rows else []
-    return Summary.of("The lowest eigenvalues", machine, rows, rows["label"], tables, [])
+    return Summary.of("The lowest eigenvalues", machine, rows, rows["label"], tables, [NOTE])

@@ -10,7 +10,7 @@ from gpmbench.core.results import Machine
 from gpmbench.report import charts, goals, printing, raw, tsv
 from gpmbench.report.interval import Interval
 from gpmbench.report.summary import Summary
-from gpmbench.studies.safe_subset.results import HAND, LIBRARIES, SUBSET, SafeSubsetCell
+from gpmbench.studies.safe_subset.results import HAND, LIBRARIES, SUBSET, USER_FILE, SafeSubsetCell
 
 COLUMNS = {
     **dict.fromkeys(("kernel", "variant"), tsv.TEXT),
@@ -37,7 +37,8 @@ def _rows(cells: Sequence[SafeSubsetCell]) -> Iterator[dict[str, object]]:
     runs = [(cell.input, run) for cell in cells for run in cell.runs]
     hands = {(source, run.kernel): run.timing for source, run in runs if run.variant == HAND}
     for cell in cells:
-        origin = cell.model_dump(include=set(tsv.ORIGIN)) | {"label": cell.mode}
+        origin = cell.model_dump(include=set(tsv.ORIGIN))
+        origin["label"] = "your kernels" if cell.mode == USER_FILE else cell.mode
         if cell.status != "ok":
             yield origin | {"variant": "cupy" if cell.mode == LIBRARIES else SUBSET}
         elif not cell.runs:
@@ -61,7 +62,7 @@ def chart(machine: Machine, table: pd.DataFrame) -> "charts.Frame":
     frame = charts.frame(machine, table, colours, meaning, [NOTE], strips=2 - compared.empty)
     if not compared.empty:
         points = charts.points(compared, "kernel", compared["variant"], "efficiency")
-        frame.bars(points, "Efficiency (%)", "linear")
+        frame.bars(points, "Efficiency, %", "log")
     frame.bars(charts.points(rows, "kernel", rows["variant"], "seconds"), "Time, ms", "log")
     return frame
 
