@@ -62,16 +62,18 @@ class _Setting:
 def measure(
     device: Device, repeats: int, sample: Callable[[Stopwatch], None], budget: float = 0
 ) -> Timing:
-    """Runs `sample` once to warm up and `repeats` times more. It times its own work.
-
-    Then it samples on for up to `budget` seconds of wall time, until the interval is tight.
-    """
+    """Runs `sample` once to warm up, and then as `take_samples` does. It times its own work."""
 
     def take() -> float:
         sample(clock := Stopwatch(device))
         return clock.seconds
 
     take()
+    return take_samples(take, repeats, budget)
+
+
+def take_samples(take: Callable[[], float], repeats: int, budget: float) -> Timing:
+    """`repeats`, and then more for up to `budget` seconds, until the interval is tight."""
     timing, deadline = summarise([take() for _ in range(repeats)]), perf_counter() + budget
     while not _is_enough(timing) and perf_counter() < deadline:
         timing = summarise([*timing.samples, take()])

@@ -30,9 +30,9 @@ class Bench:
     disk: Path = Path()
     sampling_seconds: float = 0
 
-    def time(self, sample: Callable[[Stopwatch], None]) -> Timing:
-        """For a cell that is one timing. One of many points takes `repeats` samples of each."""
-        return measure(self.device, self.repeats, sample, self.sampling_seconds)
+    def time(self, sample: Callable[[Stopwatch], None], share: float = 1) -> Timing:
+        """A cell with many timings gives each a `share` of the time for further samples."""
+        return measure(self.device, self.repeats, sample, share * self.sampling_seconds)
 
     def words(self) -> DeviceArray:
         return self.device.empty(self.size // 4, np.uint32)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from gpmbench.core import child
 from gpmbench.core.errors import UserError
-from gpmbench.core.timing import summarise
+from gpmbench.core.timing import summarise, take_samples
 from gpmbench.harness.measurement import Measurement
 from gpmbench.harness.specs import WorkloadSpec
 from gpmbench.harness.trial import Outcome
@@ -36,9 +36,14 @@ class MeasureRecovery(Measurement):
 
     def measure(self, pool: Path) -> Outcome:
         implementation, _ = self._restart(pool, crashed=False)
-        samples = [self._restart(pool, crashed=True)[1] for _ in range(self.repeats)]
+        samples: list[dict[str, float]] = []
+
+        def take() -> float:
+            samples.append(self._restart(pool, crashed=True)[1])
+            return samples[-1].pop("recovery")
+
+        timing = take_samples(take, self.repeats, self.sampling_seconds)
         phases = {name: summarise([times[name] for times in samples]) for name in samples[0]}
-        timing = phases.pop("recovery")
         return Outcome(timing, 0, 1, "recoveries", phases=phases, implementation=implementation)
 
     def _restart(self, pool: Path, crashed: bool) -> tuple[str, dict[str, float]]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from gpmbench.core import parallel
-from gpmbench.core.timing import Stopwatch, measure
+from gpmbench.core.timing import Stopwatch
 from gpmbench.core.verify import digest, require_equal
 from gpmbench.harness.bench import BYTES, Bench, Benchmark
 from gpmbench.harness.generated import mix
@@ -23,6 +23,8 @@ from libgpm.kernels import THREADS
 if TYPE_CHECKING:
     from gpmbench.harness.plan import Plan
 
+POINT_SHARE = 0.1
+"""Of `sampling_seconds`, for each point of a curve."""
 RECORD_WORDS = 3
 FLUSHING_THREADS = (1, 2, 4, 6, 16, 32, 64)
 STORING_THREADS = (32, 64, 128, 256, 512, 1024, 2048, 8192, 32768)
@@ -65,7 +67,7 @@ def persist(bench: Bench) -> Outcome:
                 work(threads)
             require_equal("the pool's digest", digest([region.data]), expected)
 
-        timing = measure(bench.device, bench.repeats, one)
+        timing = bench.time(one, POINT_SHARE)
         return _say("persist", Point(series=series, threads=threads, timing=timing))
 
     # In this order, since cap-mm's mapping must not be pinned.
@@ -100,7 +102,7 @@ def _append_point(bench: Bench, inserts: int, partitions: int | None, threads: i
         log.commit(turn)
 
     with log:
-        timing = measure(bench.device, bench.repeats, one)
+        timing = bench.time(one, POINT_SHARE)
     bench.pool.remove("log")
     series = "hcl" if partitions is None else "conventional"
     return Point(series=series, threads=threads, timing=timing, partitions=partitions)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from gpmbench.core.errors import Unavailable
-from gpmbench.core.timing import Stopwatch, measure, summarise
+from gpmbench.core.timing import Stopwatch, summarise
 from gpmbench.core.verify import require_equal
 from gpmbench.harness.bench import Bench
 from gpmbench.harness.generated import Integers
@@ -23,7 +23,7 @@ STEP_PASSES = 64
 
 def _outcome(model: Model, sample: Callable[[Stopwatch], None]) -> Outcome:
     bench = model.bench
-    timing = measure(bench.device, bench.repeats, sample)
+    timing = bench.time(sample)
     return Outcome(timing, None, bench.size, "bytes", implementation=model.implementation)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpmbench.core import child
 from gpmbench.core.errors import WrongAnswer
-from gpmbench.core.timing import Stopwatch, measure
+from gpmbench.core.timing import Stopwatch
 from gpmbench.core.verify import require_equal
 from gpmbench.harness.bench import Bench
 from gpmbench.harness.generated import mix
@@ -52,7 +52,7 @@ def put(
         load.reopen()
         load.check(*numbers)
 
-    timing, puts = measure(bench.device, bench.repeats, one), rounds * numbers.size
+    timing, puts = bench.time(one), rounds * numbers.size
     items = (puts * load.value_size, "bytes") if wide else (puts, "SETs")
     return Outcome(timing, written[-1], *items, input_summary=load.summary)
 
@@ -75,7 +75,7 @@ def insert(bench: Bench) -> Outcome:
             load.table.erase(batch)
         load.check()
 
-    timing = measure(bench.device, bench.repeats, one)
+    timing = bench.time(one)
     return Outcome(timing, None, numbers[1:].size, "SETs", input_summary=load.summary)
 
 
@@ -97,7 +97,7 @@ def get(bench: Bench) -> Outcome:
             require_equal("the values", values.get(), load.values(batch))
             require_equal("the keys found", int(found.get().sum()), load.batch)
 
-    timing = measure(device, bench.repeats, one)
+    timing = bench.time(one)
     return Outcome(timing, None, numbers.size, "GETs", input_summary=load.summary)
 
 
@@ -126,7 +126,7 @@ def recover(bench: Bench) -> Outcome:
                 raise WrongAnswer(done.stderr.strip() or child.exit_reason(done.returncode))
             clock.seconds += float(done.stdout)
 
-        timing = measure(bench.device, bench.repeats, one)
+        timing = bench.time(one)
     return Outcome(timing, lengths[-1], 1, "recoveries", input_summary=load.summary)
 
 
