@@ -14,7 +14,7 @@ HERE = Path(__file__).parent
 @pytest.fixture
 def lab(shm, tmp_path, monkeypatch):
     """Whatever a test does, it must leave no process and nothing in the pool."""
-    monkeypatch.setenv("PYTHONPATH", str(HERE.parents[2] / "scripts"))
+    monkeypatch.setenv("PYTHONPATH", str(HERE.parents[2] / "scripts"), prepend=":")
     monkeypatch.setattr(window, "SAMPLE_SECONDS", 0.01)
     before = set(psutil.Process().children(recursive=True))
     yield Lab(shm, tmp_path)
