@@ -29,12 +29,15 @@ inline void flushed_saves(const gpm::Pool& pool) {
 inline void flushed_transactions(const gpm::Pool& pool) {
   if (recovering) {
     if (!promised["flushed"] || promised["begun"] > promised["flushed"]) return;
-    auto region = gpm::Region::open(pool, "counters");
-    auto log = gpm::Log::open(pool, "undo");
-    gpm::roll_back<int>(region, log);
+    const auto region = gpm::Region::open(pool, "counters");
+    const auto log = gpm::Log::open(pool, "undo");
+    int logged = 0;
+    for (u64 i = 0; i < log.partitions(); ++i) logged += log.words_used(i) != 0;
+    require(logged == kAll || int(log.tag()) == promised["flushed"], "a flushed record is gone");
     const auto* const counters = reinterpret_cast<const int*>(region.data());
     require(int(log.tag()) >= promised["committed"], "an acknowledged transaction is gone");
-    return require(std::count(counters, counters + kAll, log.tag()) == kAll, "it is torn");
+    return require(std::count(counters, counters + kAll, promised["flushed"]) == kAll,
+                   "a flushed change is gone");
   }
   auto region = gpm::Region::create(pool, "counters", kAll * sizeof(int));
   auto log = gpm::Log::create_hierarchical(pool, "undo", kBlocks, kThreads, 16);

@@ -30,6 +30,7 @@ class Framework {
         streams_ = {side_stream(), side_stream()};
       }
       if (later) compute(-1);
+      if (later) cudaStreamSynchronize(streams_[1]);
       require(saves->finish(step), gpmc_last_error());
       promise("saved", step);
     }

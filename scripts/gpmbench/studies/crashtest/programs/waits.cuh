@@ -27,7 +27,7 @@ inline void unawaited_saves(const gpm::Pool& pool) {
     const cudaStream_t stream = side_stream();
     group.rebind(buffers(others), side_stream());
     set_cells<<<kBlocks, kThreads, 0, stream>>>(others, 3);
-    group.save(3, gpm::Transfer::kernel_stores, stream);
+    group.save(3, gpm::Transfer::dma, stream);
     promise("group", 3);
 
     set_cells<<<kBlocks, kThreads, 0, stream>>>(others, 4);
