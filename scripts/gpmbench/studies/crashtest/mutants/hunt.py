@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from itertools import accumulate
 from pathlib import Path
 
 from gpmbench.core.errors import Unavailable, WrongAnswer
@@ -47,12 +48,16 @@ FIRST_GUESSES = {
 """By the name of a mutant's file, the subjects to try before the others. It only saves time."""
 
 
-def in_order(file: str) -> list[tuple[str, str]]:
+def in_order(file: str, seed: int) -> list[tuple[tuple[str, str], Effort, int]]:
+    """Each subject with each effort, and that effort's first seed."""
     stem = Path(file).stem
     first = [
         name for key, names in FIRST_GUESSES.items() if re.fullmatch(key, stem) for name in names
     ]
-    return sorted(candidates(file), key=lambda pair: pair[0] not in first)
+    efforts = [GLANCE, *SEARCHES]
+    seeds = accumulate((effort.schedules for effort in efforts), initial=seed)
+    tries = [(pair, *it) for it in zip(efforts, seeds, strict=False) for pair in candidates(file)]
+    return sorted(tries, key=lambda it: (it[1] is efforts[-1], it[0][0] not in first))
 
 
 def candidates(file: str) -> list[tuple[str, str]]:
@@ -78,37 +83,35 @@ def candidates(file: str) -> list[tuple[str, str]]:
 
 
 def hunt(file: str, seed: int, builds: Path, pool: Path, result: Path) -> None:
-    trial, reached, pairs = (
-        Trial.read(result),
-        Path(os.environ["GPM_MUTANT_REACHED"]),
-        in_order(file),
-    )
-    for effort in (GLANCE, *SEARCHES):
-        for pair in list(pairs):
-            reached.unlink(missing_ok=True)
-            before = trial.subject, trial.mode
-            trial.subject, trial.mode = pair
-            trial.write(result)  # the fault may end this process
-            try:
-                report = methods.explore(*pair, seed, effort, builds, pool)
-                trial.crashes += report.images
-                trial.evidence = "".join(finding.message for finding in report.findings[:1])
-            except Unavailable:
-                pass
-            except (WrongAnswer, GpmError) as error:
-                if not reached.exists():
-                    raise
-                trial.evidence = str(error)
-            if trial.evidence and not reached.exists():
-                raise WrongAnswer(f"{' '.join(pair)} fails without the mutant: {trial.evidence}")
-            if trial.evidence:
-                trial.caught = True
-                return trial.write(result)
+    trial, reached = Trial.read(result), Path(os.environ["GPM_MUTANT_REACHED"])
+    unreaching = set()
+    for pair, effort, first_seed in in_order(file, seed):
+        if pair in unreaching:
+            continue
+        reached.unlink(missing_ok=True)
+        before = trial.subject, trial.mode
+        trial.subject, trial.mode = pair
+        trial.write(result)  # the fault may end this process
+        try:
+            report = methods.explore(*pair, first_seed, effort, builds, pool)
+            trial.crashes += report.images
+            trial.evidence = "".join(finding.message for finding in report.findings[:1])
+        except Unavailable:
+            pass
+        except (WrongAnswer, GpmError) as error:
             if not reached.exists():
-                pairs.remove(pair)
-                trial.subject, trial.mode = before
-        seed += effort.schedules
-    trial.evidence = "" if pairs else "no subject reaches it"
+                raise
+            trial.evidence = str(error)
+        if trial.evidence and not reached.exists():
+            raise WrongAnswer(f"{' '.join(pair)} fails without the mutant: {trial.evidence}")
+        if trial.evidence:
+            trial.caught = True
+            trial.evidence = re.sub(rf"{re.escape(str(pool))}/\S*/", "", trial.evidence)
+            return trial.write(result)
+        if not reached.exists():
+            unreaching.add(pair)
+            trial.subject, trial.mode = before
+    trial.evidence = "" if trial.subject else "no subject reaches it"
     trial.write(result)
 
 
