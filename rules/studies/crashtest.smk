@@ -1,4 +1,5 @@
 from gpmbench.studies.crashtest.job import Kill, PowerLoss, TryMutant
+from gpmbench.studies.crashtest.schedule import QUICK
 
 
 def power_loss_test(w):
@@ -21,6 +22,7 @@ use rule untimed as power_loss with:
         PLAN.cell("crashtest", "power-loss/{subject}/{mode}"),
     log:
         PLAN.log("power-loss/{subject}/{mode}"),
+    priority: lambda w: int(w.subject in QUICK)  # the longest, which must not start last
     group:
         "crash"
     params:
