@@ -13,7 +13,9 @@ from libgpm.toolchain import SOURCES, Toolchain
 from library import specimens
 
 FILES = sorted([*Path(__file__).parent.glob("*.cpp"), *(SOURCES / "emulator").glob("*.cpp")])
-FLAGS = ["-std=c++17", "-O1", "-gline-tables-only", "-DGPM_EMULATED", "-fno-strict-aliasing"]
+SECONDS = os.environ.get("GPM_FUZZ_SECONDS")
+LEVEL = "-O1" if SECONDS else "-O0"  # optimising takes longer than a short run
+FLAGS = ["-std=c++17", LEVEL, "-gline-tables-only", "-DGPM_EMULATED", "-fno-strict-aliasing"]
 SANITIZERS = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
 RUNS = 2500
 # No limit on resident memory: libFuzzer would read the peak that it inherits from pytest.
@@ -29,7 +31,7 @@ def fuzzer(emulated, tmp_path):
         pytest.skip("clang's libFuzzer is missing (Debian: apt install clang libclang-rt-dev)")
     includes = [f"-I{directory}" for directory in Toolchain(None).include_directories()]
     return emulated.builds.build(
-        "fuzzer",
+        f"fuzzer{LEVEL}",
         [*cuda_sources(*FILES), Path(__file__)],
         lambda to: subprocess.run(
             [clang, *FLAGS, *SANITIZERS, *includes, *FILES, "-o", to], check=True
@@ -52,8 +54,7 @@ def test_no_file_breaks_the_code_that_opens_it(fuzzer, shm, tmp_path):
         (corpus / name).write_bytes(shortened(file) if name == "device" else file)
     for name in (specimens.TABLE, specimens.QUEUE, "state.gpm"):
         (corpus / name).write_bytes(specimens.stored(name, version=2))
-    seconds = os.environ.get("GPM_FUZZ_SECONDS")
-    length = [f"-max_total_time={int(seconds)}"] if seconds else ["-seed=1", f"-runs={RUNS}"]
+    length = [f"-max_total_time={int(SECONDS)}"] if SECONDS else ["-seed=1", f"-runs={RUNS}"]
     done = subprocess.run(
         [fuzzer, *length, *LIMITS, corpus],
         cwd=tmp_path,

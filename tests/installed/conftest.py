@@ -31,9 +31,9 @@ class Installation:
         self.environment = {k: v for k, v in os.environ.items() if not k.startswith("PYTHON")}
         self.environment.pop("GPMBENCH_COMMIT", None)
 
-    def install(self, *words):
+    def install(self, *words, **environment):
         pip = [sys.executable, "-m", "pip", f"--python={self.bin / 'python'}"]
-        return run(*pip, "install", "--no-deps", *words, env=self.environment)
+        return run(*pip, "install", "--no-deps", *words, env=self.environment | environment)
 
     def borrow(self, *patterns):
         """Dependencies from the tests' own environment, and never the project."""
@@ -50,7 +50,7 @@ class Installation:
         return {file: file.lstat().st_mtime_ns for file in self.packages.rglob("*")}
 
 
-def install_from_git(base, subdirectory=""):
+def install_from_git(base, subdirectory="", **environment):
     """The working tree is committed elsewhere, installed from there, and deleted."""
     if not (ROOT / ".git").exists():
         pytest.skip("this copy is not a repository")
@@ -68,7 +68,7 @@ def install_from_git(base, subdirectory=""):
     installation = Installation(base / "from git")
     installation.environment.pop("PIP_NO_CACHE_DIR", None)
     url = f"git+{repository.as_uri()}@{commit}{subdirectory}"
-    done = installation.install(f"--cache-dir={base}/cache", url)
+    done = installation.install(f"--cache-dir={base}/cache", url, **environment)
     if "No matching distribution" in done.screen and not os.environ.get("GPM_REQUIRE_NVCC"):
         pytest.skip("pip cannot fetch the build's requirements")
     done.succeeded()
@@ -79,7 +79,9 @@ def install_from_git(base, subdirectory=""):
 
 @pytest.fixture(scope="session")
 def everything(tmp_path_factory):
-    built = install_from_git(tmp_path_factory.mktemp("everything"))
+    """`library` builds the same binding in full. Here it is unoptimised PTX."""
+    quickly = {"NVCC_APPEND_FLAGS": "-arch=compute_75 -O0"}
+    built = install_from_git(tmp_path_factory.mktemp("everything"), **quickly)
     built.installation.borrow("*")
     return built
 

@@ -75,6 +75,7 @@ def test_a_changed_input_file_reruns_its_workload_even_if_the_prepared_one_is_go
 
 def test_targets_share_cells(project):
     shutil.rmtree(project.out / "raw")
+    (project.root / "scripts/torch.py").write_text("raise ImportError")  # training takes long
     assert project.run("speed").succeeded().plan["measure"] == 1
     assert {"link", "bfs_level"} <= {row["metric"] for row in project.table("speed")}
     assert project.run("blk").succeeded().plan["measure"] == 2

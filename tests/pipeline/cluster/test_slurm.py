@@ -13,7 +13,7 @@ from pipeline.project import ROOT, Result
 
 # The compiler works only inside a job, and the pool does not exist until it has run there.
 COMPILER = """#!/bin/sh
-[ -n "$SLURM_JOB_ID" ] && mkdir -p "$TEST_POOL" && exec g++ "$@" -O0
+[ -n "$SLURM_JOB_ID" ] && mkdir -p "$TEST_POOL" && exec g++ "$@"
 """
 
 
