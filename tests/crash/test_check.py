@@ -14,6 +14,7 @@ from support.rig import ROOT
 pytestmark = pytest.mark.slow
 
 PROGRAMS = Path(__file__).with_name("programs")
+MAPPING = PROGRAMS / "mapping.cpp"
 REMEDIES = {
     "no_fence": "Put a system fence",
     "device_fence": r"__syncthreads\(\) and then a system fence",
@@ -52,7 +53,7 @@ def test_every_program_is_listed():
 @pytest.mark.parametrize("name", REMEDIES)
 def test_a_wrong_program_gets_the_right_lines(name):
     source = PROGRAMS / f"{name}.cu"
-    (finding,) = crash.explore(source, **UNHURRIED).findings
+    (finding,) = crash.explore([source, MAPPING], **UNHURRIED).findings
     assert places(*finding.lost) == marked(source, "lost")
     assert places(finding.survivor) == marked(source, "survived")
     assert re.search(REMEDIES[name], finding.advice)
@@ -60,7 +61,8 @@ def test_a_wrong_program_gets_the_right_lines(name):
 
 @pytest.mark.parametrize("name", REMEDIES)
 def test_its_mended_form_passes(name):
-    report = crash.explore(PROGRAMS / f"{name}.cu", flags=["-DMENDED"], images=200, **UNHURRIED)
+    sources = [PROGRAMS / f"{name}.cu", MAPPING]
+    report = crash.explore(sources, flags=["-DMENDED"], images=200, **UNHURRIED)
     assert (report.findings, report.violations) == ([], 0)
     assert report.images >= 4
 
@@ -73,7 +75,7 @@ def test_the_examples_pass(example, capsys):
 
 def test_the_printed_command_replays_the_crash(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(PROGRAMS)
-    assert main(["check", "kernel_end.cu", "--recover", "--verify"]) == 1
+    assert main(["check", "kernel_end.cu", "mapping.cpp", "--recover", "--verify"]) == 1
     report = capsys.readouterr().out
     assert re.search(r"kernel_end.cu:5: .*\n +kernel fill, block 0, thread \d+: 4 bytes at", report)
     wrong = re.search(r"value \d+ is wrong", report)[0]

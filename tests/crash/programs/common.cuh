@@ -32,9 +32,10 @@ inline int verify(const Data* data) {
 #ifndef OWN_MAPPING
 #include "libgpm.cuh"
 
+void* map_bytes(const char* name, size_t size);  // in mapping.cpp
+
 template <class T>
 T* map(const char* name = "data") {
-  size_t size = sizeof(T);
-  return static_cast<T*>(gpm_map_file(name, size, true));
+  return static_cast<T*>(map_bytes(name, sizeof(T)));
 }
 #endif
