@@ -32,8 +32,12 @@ def test_a_killed_example_resumes_to_the_same_weights(run, framework):
 
 
 @pytest.mark.slow
-def test_the_killed_example_for_jax_does_too(rig, shm, tmp_path):
+def test_the_killed_example_for_jax_does_too(rig, shm, tmp_path, monkeypatch):
     pytest.importorskip("optax")
+    monkeypatch.setenv(
+        "JAX_COMPILATION_CACHE_DIR", str(tmp_path / "compiled")
+    )  # for all three runs
+    monkeypatch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
     def train(out, *arguments):
         done = processes.python(rig, shm, EXAMPLES / "with_jax.py", tmp_path / out, *arguments)
