@@ -101,14 +101,14 @@ def test_watts_are_taken_between_the_counters_jumps(monkeypatch):
         nvmlDeviceGetHandleByPciBusId=str,
         nvmlDeviceGetTotalEnergyConsumption=lambda _: int(now[0] / 0.3) * 300 * watts,
     )
-    monkeypatch.setattr(energy, "nvml", lambda: nullcontext(library))
+    monkeypatch.setattr("gpmbench.machine.nvml.nvml", lambda: nullcontext(library))
     monkeypatch.setattr(energy, "sleep", sleep)
     monkeypatch.setattr(energy, "perf_counter", lambda: now[0])
-    assert energy.gpu_watts("") == pytest.approx(150, rel=0.005)
+    assert energy.gpu_watts("card") == pytest.approx(150, rel=0.005)
     assert now[0] > 1.3
     watts = 0
     with pytest.raises(Unavailable, match="stands still"):
-        energy.added_watts("", 100, lambda: 1.0)
+        energy.added_watts("card", 100, lambda: 1.0)
 
 
 def test_a_sweep_has_every_policy_and_its_profiles_outlive_it(rig, shm, tmp_path):

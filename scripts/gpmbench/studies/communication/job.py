@@ -1,7 +1,7 @@
 """Compiles transfers.cu, and measures every method towards one peer."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -15,7 +15,7 @@ from gpmbench.harness.job import Job, Needed
 from gpmbench.harness.measurement import describe
 from gpmbench.harness.trial import Outcome
 from gpmbench.harness.workload import Footprint
-from gpmbench.machine.nvml import nvml
+from gpmbench.machine.nvml import energy_counter
 from gpmbench.studies.communication.channel import FEWEST, HOST, Buffers, Channel
 from gpmbench.studies.communication.results import (
     INITIATORS,
@@ -60,22 +60,6 @@ class BuildTransfers(Job):
             build_transfers(Target.read(self.target).architecture, draft)
 
 
-@contextmanager
-def energy_counter(target: Target) -> Iterator[Callable[[], float] | None]:
-    """It gives the GPU's joules so far. None where the driver does not count them."""
-    if target.gpu is None:
-        yield None
-        return
-    with nvml() as library:
-        card = library.nvmlDeviceGetHandleByPciBusId(target.pci_address)
-        try:
-            library.nvmlDeviceGetTotalEnergyConsumption(card)
-        except library.NVMLError:
-            yield None
-        else:
-            yield lambda: library.nvmlDeviceGetTotalEnergyConsumption(card) / 1e3
-
-
 def link_gbps(bench: Bench) -> float:
     """The path `d2h_pool` of the study `movement`."""
     route = next(route for route in routes("copies", bench.size) if route.name == "d2h_pool")
@@ -113,7 +97,7 @@ class MeasureCommunication(Benchmark):
         if self.mode == "host":
             peer, link = HOST, link_gbps(replace(bench, size=FEWEST * bench.size))
             bench.pool.remove("pinned")
-        with energy_counter(Target.read(self.target)) as counter:
+        with energy_counter(Target.read(self.target).pci_address) as counter:
             curves = measure_methods(bench, library, peer, counter)
         if not (points := [point for curve in curves for point in curve.points]):
             raise UserError(curves[0].reason)

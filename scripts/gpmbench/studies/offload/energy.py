@@ -5,10 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter, sleep
 from typing import NamedTuple
 
-import pynvml
-
 from gpmbench.core.errors import Unavailable
-from gpmbench.machine.nvml import nvml
+from gpmbench.machine.nvml import energy_counter
 from gpmbench.studies.scheduling.costs import Step, makespan
 
 WINDOW_SECONDS, PATIENCE_SECONDS, POLL_SECONDS = 1, 3, 0.002
@@ -35,20 +33,18 @@ def busy_seconds(steps: list[Step], *, on_gpu: bool) -> float:
 
 def gpu_watts(pci_address: str) -> float:
     """Over a second or more. The counter moves in jumps, so the window runs from one to another."""
-    with nvml() as library:
-        card, began = library.nvmlDeviceGetHandleByPciBusId(pci_address), perf_counter()
-        jumps: list[tuple[float, int]] = []
-        try:
-            last = library.nvmlDeviceGetTotalEnergyConsumption(card)
-        except pynvml.NVMLError as error:
-            raise Unavailable(f"The GPU's energy counter cannot be read: {error}.") from None
+    with energy_counter(pci_address) as counter:
+        if counter is None:
+            raise Unavailable("The GPU's driver does not count its energy.")
+        last, began = counter(), perf_counter()
+        jumps: list[tuple[float, float]] = []
         while not jumps or jumps[-1][0] - jumps[0][0] < WINDOW_SECONDS:
             if perf_counter() - began > PATIENCE_SECONDS:
                 raise Unavailable("The GPU's energy counter stands still.")
             sleep(POLL_SECONDS)
-            if (millijoules := library.nvmlDeviceGetTotalEnergyConsumption(card)) != last:
-                jumps.append((perf_counter(), last := millijoules))
-    return (jumps[-1][1] - jumps[0][1]) / 1000 / (jumps[-1][0] - jumps[0][0])
+            if (joules := counter()) != last:
+                jumps.append((perf_counter(), last := joules))
+    return (jumps[-1][1] - jumps[0][1]) / (jumps[-1][0] - jumps[0][0])
 
 
 def added_watts(pci_address: str, idle: float, work: Callable[[], float]) -> float:
