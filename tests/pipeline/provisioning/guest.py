@@ -23,6 +23,10 @@ from support.rig import BUILDS, ROOT
 USER = initramfs.USER
 MIB = 1 << 20
 LABELS = 2 * MIB
+CPU = "Nehalem,+clflushopt,+clwb"
+"""NumPy needs no more. QEMU is slow at wider vectors and at five levels of page tables."""
+QUICKER = "mitigations=off cryptomgr.notests init_on_alloc=0 norandmaps"
+"""With fixed addresses, QEMU need not translate a program again for each process."""
 
 
 class Guest:
@@ -50,11 +54,11 @@ class Guest:
         kernel, ramdisk = initramfs.build(self._directory, shares, self.shared)
         persistence = "cpu" if eadr else "mem-ctrl"
         command = [
-            *shlex.split("qemu-system-x86_64 -accel tcg -cpu max -nodefaults -nic none"),
+            *shlex.split("qemu-system-x86_64 -accel tcg -nodefaults -nic none"),
             *shlex.split("-display none -no-reboot -m 1536M,slots=8,maxmem=32G"),
             *("-machine", f"pc,nvdimm=on,nvdimm-persistence={persistence}"),
             *("-kernel", kernel, "-initrd", ramdisk),
-            *("-append", "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests"),
+            *("-cpu", CPU, "-append", f"console=ttyS0 quiet panic=-1 {QUICKER}"),
             *("-serial", f"file:{self._directory / 'console.log'}", "-serial", "stdio"),
         ]
         for number, path in enumerate([self.shared, *shares]):
