@@ -19,10 +19,10 @@ test: $(READY)
 	$(PYTEST) -m 'not slow'
 
 test-slow: $(READY)
-	$(PYTEST) -m slow
+	$(PYTEST) -m 'slow and not long'
 
 test-all: $(READY)
-	GPM_TEST_LONG=1 $(PYTEST)
+	$(PYTEST)
 
 lint: $(VENV)/.ready-lint
 	$(VENV)/bin/ruff check .

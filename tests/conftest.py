@@ -1,6 +1,5 @@
 import gc
 import os
-import re
 import shutil
 import sys
 import tempfile
@@ -25,25 +24,17 @@ if all(map(shutil.which, ("ccache", "flock", "g++"))):
 SLOWEST = (
     "test_every_study",
     "provisioning/test_provisioning",
-    "cluster/test_slurm",
     "installed/",
+    "integrations/",
+    "cluster/test_slurm",
+    "crash/",
+    "paper_api/",
     "fuzz/",
     "pipeline/",
 )
 
 SLOW_FIXTURES = {"first_run", "frameworks", "fuzzer", "nvcc", "qemu", "slurm"}
 """A test that takes one of these is slow, with no need to say so."""
-
-LONG_TESTS = re.compile(
-    r"""test_installs | the_emulators_target | a_further_value | example_for_jax
-    | under_sudo | power_is_cut\[fsdax | test_dax_pools | a_violation_fails_crashtest
-    | targets_share_cells | runs_at_once | gap_in_a_whole_set | it_gets_bars_crash_tests
-    | test_wrong_kernels | says\[gpmbench/
-    | recommender_learns | two_source_files | installed_and_moved
-    | (right_lines|mended_form_passes)\[(?!no_fence|two_streams|torn|write_before_log)""",
-    re.VERBOSE,
-)
-"""With these, CI would pass its 30 minutes on two cores. `make test-all` runs them too."""
 
 SHARED_FIXTURES = {"first_run", "frameworks"}
 """These take long to set up, so their tests share one worker."""
@@ -57,10 +48,7 @@ def pytest_collection_modifyitems(items):
     """Each file stays on one worker, and so do all tests of a shared fixture. The slowest go
     first, so that no worker is left alone with one at the end."""
     for item in items:
-        is_long = LONG_TESTS.search(item.nodeid)
-        if is_long and not os.environ.get("GPM_TEST_LONG"):
-            item.add_marker(pytest.mark.skip(reason="it is long: GPM_TEST_LONG=1 runs it"))
-        if is_long or SLOW_FIXTURES.intersection(item.fixturenames):
+        if SLOW_FIXTURES.intersection(item.fixturenames):
             item.add_marker("slow")
         file = item.nodeid.partition("::")[0]
         shared = SHARED_FIXTURES.intersection(item.fixturenames)

@@ -30,7 +30,7 @@ def test_guards_interruptions_and_leftovers(guest):
     assert not guest.run("ndctl list").stdout
 
 
-@pytest.mark.parametrize("layout", ["devdax", "fsdax"])
+@pytest.mark.parametrize("layout", ["devdax", pytest.param("fsdax", marks=pytest.mark.long)])
 def test_a_workload_recovers_after_the_power_is_cut(guest, emulated, layout):
     builds = emulated.binding, emulated.builds.kernels(SOURCES / "workloads" / "kvs.cu")
 
@@ -54,6 +54,7 @@ def test_a_workload_recovers_after_the_power_is_cut(guest, emulated, layout):
     assert not guest.run("ndctl list").stdout
 
 
+@pytest.mark.long
 def test_snakemake_under_sudo_leaves_nothing_in_the_users_way(guest):
     snakemake = shlex.join([sys.executable, "-m", "snakemake", "-s", f"{ROOT}/Snakefile"])
     guest.run("mkdir /tmp/run", user=USER)
