@@ -102,6 +102,7 @@ def test_a_false_claim_is_caught_and_can_be_repeated(edited, shm):
     assert torn.message in again.stdout.decode()
 
 
+@pytest.mark.long
 def test_it_gets_bars_crash_tests_and_gaps(tmp_path, shm):
     home = shutil.copytree(EXAMPLE, tmp_path / "my $(modes)")
     (home / "shadow.py").rename(home / "two-copies.py")

@@ -63,6 +63,7 @@ def test_an_example_needs_only_the_include_path(name):
 
 
 @pytest.mark.usefixtures("nvcc")
+@pytest.mark.long
 def test_two_source_files_need_only_the_include_path(shm):
     api = Api(with_nvcc("driver", DRIVER), shm, CUDA_VISIBLE_DEVICES="")
     assert api.gpmlog_create("log", 8, 1) == 0

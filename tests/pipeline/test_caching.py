@@ -73,6 +73,7 @@ def test_a_changed_input_file_reruns_its_workload_even_if_the_prepared_one_is_go
     assert project.run("--dry-run").plan == plan
 
 
+@pytest.mark.long
 def test_targets_share_cells(project):
     shutil.rmtree(project.out / "raw")
     (project.root / "scripts/torch.py").write_text("raise ImportError")  # training takes long

@@ -32,6 +32,7 @@ def snakemake(tmp_path, monkeypatch):
     return run
 
 
+@pytest.mark.long
 def test_a_failed_cell_is_a_gap_in_a_whole_set_of_reports(snakemake, tmp_path):
     run = Whole(tmp_path / AWKWARD)
     run.change("hs/gpm-ndp", status="failed", reason=MARKUP)

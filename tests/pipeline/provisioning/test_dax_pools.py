@@ -7,6 +7,8 @@ import pytest
 
 from pipeline.provisioning.guest import Guest
 
+pytestmark = pytest.mark.long
+
 SET_UP = """
 ndctl create-namespace -r region0 -m devdax -a 2M
 ndctl create-namespace -r region1 -m fsdax

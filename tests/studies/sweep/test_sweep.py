@@ -48,6 +48,7 @@ def test_a_sweep_that_cannot_be_is_refused(settings, message):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_further_value_measures_only_itself(tmp_path):
     def run(values):
         settings = ["backend=emulated", "out=out", "repeats=1", "workloads=db_insert"]
