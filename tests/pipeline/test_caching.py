@@ -1,6 +1,8 @@
 import os
 import shutil
 
+import pytest
+
 BLK = {"blk/cap-fs", "blk/gpm"}
 REPORTING = {"report_figure9": 1, "show_figure9": 1, "figure9": 1}
 
