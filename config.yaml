@@ -42,7 +42,7 @@ sampling_seconds: 3
 seed: 1
 
 # For `crashtest`: distinct power-loss images of each workload in each mode (the library's undo
-# logs get 5 to 9 times as many, and its heaps 30), and processes killed for each workload.
+# logs get 5 times as many, and its heaps about 30), and processes killed for each workload.
 crash_images: 10000
 crash_kills: 21
 

@@ -13,7 +13,7 @@ from gpmbench.studies.crashtest.subjects import BACKGROUND, LIBRARY
 
 CONTROLS = ("kvs", "hs")
 """A transaction and a checkpoint, to be torn under the control mode."""
-QUICK = dict.fromkeys(heaps.USES, 30) | {"hierarchical_log": 9, "conventional_log": 5}
+QUICK = {"heap": 33, "heap_graph": 30, "hierarchical_log": 5, "conventional_log": 5}
 """Subjects whose images cost least, and how many times `crash_images` they get."""
 
 
