@@ -4,11 +4,14 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from threading import Thread
 
 import pytest
 from hypothesis import settings
 
+from gpmbench.core.builds import Builds
 from libgpm import Pool, has_gpu
+from libgpm.toolchain import Toolchain
 from support.rig import BUILDS, ROOT, Rig
 
 # Several tests run at once, so an idle thread must not spin.
@@ -41,6 +44,12 @@ SHARED_FIXTURES = {"first_run", "frameworks"}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    """Most tests need the emulator, so it is compiled while the workers collect them."""
+    Thread(target=Builds(Toolchain(None), BUILDS).binding).start()
 
 
 @pytest.hookimpl(tryfirst=True)

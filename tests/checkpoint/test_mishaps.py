@@ -124,6 +124,7 @@ def test_one_that_is_collected_in_a_cycle_still_reaches_the_disk(attach, emulate
     assert attach(state, disk=tmp_path).restore() == 5
 
 
+@pytest.mark.slow
 def test_host_memory_stays_flat_over_many_saves(rig, pool, tmp_path):
     def in_use():
         gc.collect()

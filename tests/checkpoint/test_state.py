@@ -272,6 +272,7 @@ def test_a_forked_child_does_not_keep_the_lock(attach):
         os.waitpid(child, 0)
 
 
+@pytest.mark.slow
 def test_a_large_state_of_long_and_short_arrays_is_restored_from_a_slot_that_is_not_pinned(
     rig, pool
 ):

@@ -35,6 +35,7 @@ def test_sha256_is_hashlib_s_at_every_length_and_alignment(rig):
     assert np.array_equal(found, reference.digests(data, bounds))
 
 
+@pytest.mark.slow
 def test_a_length_in_bits_beyond_32_bits(emulated):
     """One thread of a GPU would take a quarter of a minute."""
     size = (1 << 29) + 3

@@ -95,6 +95,7 @@ def test_an_array_keeps_a_closed_region_mapped(pool):
     assert Region.open(pool, "region").data[3] == 9
 
 
+@pytest.mark.slow
 def test_offsets_reach_beyond_4_gib(rig, pool):
     far = (1 << 32) // 8 + 3
     size = 8 * far + 4096

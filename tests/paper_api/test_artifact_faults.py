@@ -93,6 +93,7 @@ def test_files_hold_no_pointers(api, restart, shm):
     assert files(api) == first
 
 
+@pytest.mark.slow
 def test_offsets_beyond_32_bits(api, shm):
     size = (1 << 32) + (1 << 20)
     if shutil.disk_usage(shm).free < 3 * size:

@@ -5,11 +5,15 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
+
 from gpmbench.studies.crashtest.queues import KERNELS
 from libgpm import Queue, QueueReader
 from queues.sending import drain
 from support import processes
 from support.rig import ROOT
+
+pytestmark = pytest.mark.slow
 
 ENDS = Path(__file__).with_name("ends.py")
 

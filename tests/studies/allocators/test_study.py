@@ -23,6 +23,8 @@ from gpmbench.workloads.inputs.graphs import read_graph
 from libgpm import Pool
 from support.rig import BUILDS, ROOT
 
+pytestmark = pytest.mark.slow
+
 KERNELS = STUDIES / "allocators/allocators.cu"
 H100 = Gpu(name="NVIDIA H100", architecture="sm_90", memory_bytes=80 << 30, driver="580")
 MACHINE = Machine(

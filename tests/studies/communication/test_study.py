@@ -22,6 +22,8 @@ from gpmbench.studies.communication.results import (
 from libgpm.crash.record import Emulator
 from libgpm.host import HostLibrary
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def channel(rig, pool):

@@ -28,6 +28,8 @@ from support.cases import SIZES
 from support.plans import plan_for
 from support.rig import ROOT
 
+pytestmark = pytest.mark.slow
+
 KERNELS = STUDIES / "dedup/dedup.cu"
 RECORDED = ROOT / "results/reference/h200"
 SIZE = 1 << 20

@@ -9,6 +9,8 @@ from gpmbench.studies.movement.paths import CELLS, LARGEST, routes
 from gpmbench.studies.movement.results import Curve
 from libgpm.device import Stream
 
+pytestmark = pytest.mark.slow
+
 SMALL = 1 << 14
 
 

@@ -9,6 +9,8 @@ from gpmbench.core.errors import Unavailable
 from gpmbench.studies.movement import mpi
 from gpmbench.studies.movement.paths import routes
 
+pytestmark = pytest.mark.slow
+
 SMALL = 1 << 14
 SCRIPTS = Path(mpi.__file__).parents[3]
 needs_mpi = pytest.mark.skipif(bool(mpi.missing()), reason=mpi.INSTALL)

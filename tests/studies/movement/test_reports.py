@@ -23,6 +23,8 @@ from gpmbench.studies.movement.study import STUDY
 from support.cases import SIZES
 from support.plans import plan_for
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).resolve().parents[3]
 RECORDED = ROOT / "results/reference/h200"
 LINES = {"store": (10e-6, 40e9), "kernel_dma": (20e-6, 50e9), "tuned": (60e-6, 8e9)}

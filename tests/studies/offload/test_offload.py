@@ -19,6 +19,8 @@ from gpmbench.studies.scheduling.runtime import Runtime
 from gpmbench.studies.scheduling.simulator import simulate
 from support.tasks import built, fast_gpu, measured, prepared_plan, rows_of
 
+pytestmark = pytest.mark.slow
+
 
 def app_of(rig, name, size):
     APPS[name](app := App(built(rig, STAGES)), size, 1)

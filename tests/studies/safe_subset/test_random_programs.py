@@ -6,6 +6,7 @@ import subprocess
 from contextlib import suppress
 
 import numpy as np
+import pytest
 
 from gpmbench.studies.safe_subset.generator import flags, generate, launches
 from gpmbench.studies.safe_subset.interpreter import interpret
@@ -14,6 +15,8 @@ from gpmbench.studies.safe_subset.language import Violation
 from gpmbench.studies.safe_subset.programs import check
 from gpmbench.studies.safe_subset.running import Loaded
 from libgpm.toolchain import Toolchain
+
+pytestmark = pytest.mark.slow
 
 SHAPES = ["1", "7", "1028", "1, 5", "3, 4", "35, 131"]
 # In a form, I, F and B stand for an expression of each type, and S for a block.

@@ -20,6 +20,8 @@ from support.nvcc import find_nvcc
 from support.rig import BUILDS
 from support.tasks import built, fast_gpu, measured, prepared_plan, rows_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def problem(rig, shm):

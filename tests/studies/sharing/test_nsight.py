@@ -9,6 +9,8 @@ from gpmbench.studies.sharing import nsight, profiled
 from gpmbench.studies.sharing.profiled import SAYS, Request
 from gpmbench.studies.sharing.tenant import Recipe
 
+pytestmark = pytest.mark.slow
+
 NAMES = ("checkpoint:gpm", "sgemm", "checkpoint:cap-tuned")
 
 

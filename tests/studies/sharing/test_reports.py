@@ -11,6 +11,8 @@ from gpmbench.report.summary import summarise as summary_of
 from gpmbench.studies.sharing.results import Counters, PairsCell, ProfileCell, Run, Share
 from studies.sharing.studies import MACHINE, ROOT, case
 
+pytestmark = pytest.mark.slow
+
 NAME = "<b>[red]$(touch x) {y} $a_"
 STORES, DMA = ("checkpoint:gpm", "sgemm"), ("sgemm", "checkpoint:cap-tuned")
 

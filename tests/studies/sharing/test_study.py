@@ -13,6 +13,8 @@ from gpmbench.studies.sharing.window import time_of_a_round
 from pipeline.project import wait_until
 from studies.sharing.studies import case
 
+pytestmark = pytest.mark.slow
+
 
 def commands(log):
     """What the daemon was told, apart from `ps`. Its directories must be gone."""

@@ -6,6 +6,8 @@ from gpmbench.machine.scratch import scratch
 from gpmbench.studies.sharing.programs import OWN, set_up
 from support.cases import SIZES
 
+pytestmark = pytest.mark.slow
+
 NAMES = [name for name, kind in OWN.items() if not kind.persists]
 NAMES += [f"{program}:{mode}" for program in ("checkpoint", "db_update") for mode in MODES]
 # The DNN is a tenant as the other checkpointing workloads are, and slow to emulate.

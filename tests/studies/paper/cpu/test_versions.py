@@ -11,6 +11,8 @@ from gpmbench.studies.paper.cpu.version import measure_version
 from gpmbench.workloads.kvs import Kvs
 from support.cases import SIZES
 
+pytestmark = pytest.mark.slow
+
 OURS = ["kvs", "bfs", "srad", "ps"]
 STORES = ["rocksdb", "pmdk"]
 ALL = [(name, "cpu") for name in OURS] + [("kvs", store) for store in STORES]
