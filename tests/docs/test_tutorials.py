@@ -57,3 +57,17 @@ def test_a_tutorial_prints_what_it_says(page, tmp_path, shm):
         pattern = ".*".join(map(re.escape, promised.strip().split("...")))
         assert re.search(pattern, output, re.DOTALL), commands + output
         assert ("[status " in output) == ("Killed" in promised), commands + output
+
+
+def test_the_emulators_command_finds_cudas_own_headers(tmp_path):
+    page = (ROOT / "docs/libgpm/building.md").read_text()
+    (command,) = (commands for commands, _ in read(page, tmp_path) if "g++ " in commands)
+    (tmp_path / "program.cu").write_text('#include <cuda_runtime.h>\n#include "gpm/undo.cuh"\n')
+    # The real g++ reads the headers, and is spared the emulator's sources.
+    script = PRELUDE + 'g++() { for word; do [[ $word = -[DIs]* ]] && flags+=("$word"); done\n'
+    script += f'command g++ "${{flags[@]}}" -x c++ -M program.cu; }}\n{command}'
+    variables = {"PYTHON": sys.executable, "PYTHONPATH": ROOT / "scripts"}
+    headers = subprocess.check_output(
+        ["bash", "-c", script], cwd=tmp_path, env=os.environ | variables, text=True
+    )
+    assert "emulator/include/cuda_runtime.h" in headers
