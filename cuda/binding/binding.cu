@@ -1,4 +1,5 @@
-// The C ABI under the Python package, as one translation unit. It is private to that package.
+// The C ABI under the Python package, which is private to that package. Each header that is listed
+// before the #ifdef also compiles by itself, and includes none of the others.
 // Integers are 64-bit. A call returns 0, or an error's code with its text in gpmc_last_error().
 #include "binding/checkpoint.cuh"
 #include "binding/checkpoint_file.cuh"

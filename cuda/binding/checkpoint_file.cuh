@@ -1,6 +1,7 @@
 #pragma once
 
-#include "binding/checkpoint.cuh"
+#include "binding/guard.cuh"
+#include "binding/slots.cuh"
 #include "gpm/checkpoint_file.cuh"
 
 extern "C" {

@@ -37,4 +37,5 @@ void export_view(const View& view, void* out, u64* size) {
   std::memcpy(out, &view, *size = sizeof view);
 }
 
-extern "C" const char* gpmc_last_error() { return last_error.c_str(); }
+/// Weak, because the binding may be several translation units.
+extern "C" __attribute__((weak)) const char* gpmc_last_error() { return last_error.c_str(); }

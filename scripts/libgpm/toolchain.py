@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -70,8 +71,12 @@ class Toolchain:
         steps = self._run(["--dryrun", "-arch=native", "-c", "-x", "cu", os.devnull]).stderr
         return ",".join(sorted(set(re.findall(r"\bsm_\d+\w*", steps))))
 
-    def build_binding(self, output: Path) -> None:
-        """The library as Python calls it, for `Device(output)`."""
+    def build_binding(self, output: Path, *, in_parts: bool = False) -> None:
+        """The library as Python calls it, for `Device(output)`.
+
+        `in_parts` has nvcc compile all its parts at once. That is twice the work, so it pays only
+        with many idle cores.
+        """
         files = [self.sources / "binding" / "binding.cu"]
         if self.architecture is None:
             files += sorted((self.sources / "emulator").glob("*.cpp"))
@@ -79,6 +84,9 @@ class Toolchain:
         else:
             # Symbolic, or it would call the emulator's functions in a process that has both.
             flags = ["-shared", "-Xcompiler=-fPIC,-fopenmp", "-lgomp", "-Xlinker=-Bsymbolic"]
+            if in_parts:
+                shared = files[0].read_text().partition("#ifdef GPM_EMULATED")[0]
+                files = [self.sources / part for part in re.findall(r'#include "(.+)"', shared)]
             self._compile(flags, files, output)
 
     def build_kernels(self, source: str | Path, output: str | Path) -> None:
@@ -109,12 +117,20 @@ class Toolchain:
                     arguments = [word.replace(str(directory), str(copy)) for word in arguments]
             options, inputs = arguments[: len(options)], arguments[len(options) :]
             if self.architecture is None:  # one at a time, which is all that ccache can keep
-                for number, file in enumerate(inputs):
-                    inputs[number] = f"{temporary}/{number}.o"
-                    self._run([*options, "-c", file, "-o", inputs[number]])
+                inputs = self._objects(options, inputs, temporary, at_once=1)
                 options += ["-x", "none"]
+            elif len(inputs) > 1:
+                inputs = self._objects([*options, "-x", "cu"], inputs, temporary, len(inputs))
             self._run([*options, *inputs, "-o", f"{temporary}/built"])
             shutil.move(f"{temporary}/built", output)
+
+    def _objects(self, options: list[str], files: list[str], home: str, at_once: int) -> list[str]:
+        def compile_one(number: int) -> str:
+            self._run([*options, "-c", files[number], "-o", built := f"{home}/{number}.o"])
+            return built
+
+        with ThreadPoolExecutor(at_once) as threads:
+            return list(threads.map(compile_one, range(len(files))))
 
     def _run(self, arguments: list[str]) -> subprocess.CompletedProcess[str]:
         command = [self.compiler(), *arguments]

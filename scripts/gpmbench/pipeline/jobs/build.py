@@ -1,5 +1,6 @@
 """Compiles the binding, or one file of kernels."""
 
+import os
 from pathlib import Path
 
 from gpmbench.core import user_code
@@ -9,6 +10,8 @@ from gpmbench.core.results import Backend, Target
 from gpmbench.core.sources import binding_sources, cuda_sources
 from gpmbench.harness.job import Job, Needed
 from libgpm.toolchain import SOURCES, Toolchain
+
+MANY_CORES = 8
 
 
 class BuildBinding(Job):
@@ -20,8 +23,9 @@ class BuildBinding(Job):
         return super().sources() + binding_sources(emulated=self.backend == "emulated")
 
     def run(self) -> None:
+        cores = len(os.sched_getaffinity(0))
         with replacing(self.output) as draft:
-            _toolchain(self.target).build_binding(draft)
+            _toolchain(self.target).build_binding(draft, in_parts=cores >= MANY_CORES)
 
 
 class BuildKernels(Job):
