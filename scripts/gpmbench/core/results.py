@@ -131,6 +131,13 @@ class Cell(Record):
     """While it ran."""
     host: str = ""
     """Where it ran. On a cluster that need not be the host of machine.json."""
+    gpu_id: str = ""
+    """The UUID of the card that verified it. Virtual machines often share one host name."""
+
+    @property
+    def site(self) -> str:
+        """The machine that measured it. No ratio spans two."""
+        return f"{self.host} ({self.gpu_id})" if self.gpu_id else self.host
 
     def timings(self) -> list[Timing | None]:
         """Those that reports rely on, if it is `ok`."""

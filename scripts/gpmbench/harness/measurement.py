@@ -84,6 +84,10 @@ class CellJob(Job):
         known = self.model_dump(include=CellJob.model_fields.keys() & Cell.model_fields.keys())
         known |= {"backend": facts.backend, "durability": facts.durability}
         known |= {"commit": commit(), "host": platform.node()}
+        if facts.gpu and fields.get("status") == "ok":
+            from gpmbench.machine.cuda_driver import Driver
+
+            known["gpu_id"] = Driver().uuid()
         if unknown := sorted(fields.keys() - self.result.model_fields.keys()):
             raise UserError(f"{self.result.__name__} has no field {unknown[0]}. Declare it there.")
         return self.result(**known | fields)

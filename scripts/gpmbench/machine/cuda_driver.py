@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any, Self
+from uuid import UUID
 
 import numpy as np
 from cuda.bindings import driver
@@ -39,6 +40,10 @@ class Driver:
 
     def pci_address(self) -> str:
         return self._text(driver.cuDeviceGetPCIBusId)
+
+    def uuid(self) -> str:
+        """As `nvidia-smi -L` prints it."""
+        return f"GPU-{UUID(bytes=call(driver.cuDeviceGetUuid, self._card).bytes)}"
 
     def architecture(self) -> str:
         names = (f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}" for part in ("MAJOR", "MINOR"))

@@ -45,6 +45,8 @@ def node(plan: Plan, directory: str) -> Path:
     return plan.out / "build" / "nodes" / directory
 
 
-def latest_host(directory: Path) -> str:
-    newest = max(directory.glob("[!.]*.json"), key=lambda file: file.stat().st_mtime_ns)
-    return Cell.read(newest).host
+def has_moved(cell: Cell, directory: Path) -> bool:
+    """Whether the newest cell beside it was measured on another node or card."""
+    files = directory.glob("[!.]*.json")
+    newest = Cell.read(max(files, key=lambda file: file.stat().st_mtime_ns))
+    return cell.site != newest.site if cell.gpu_id and newest.gpu_id else cell.host != newest.host

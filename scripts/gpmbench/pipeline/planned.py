@@ -90,7 +90,7 @@ class Jobs:
             return False
         try:
             cell = Cell.read(output)
-            moved = self._plan.site != "local" and cell.host != cluster.latest_host(output.parent)
+            moved = self._plan.site != "local" and cluster.has_moved(cell, output.parent)
         except UserError:
             return True
         incomplete = cell.status == "ok" and job.lacks_files()

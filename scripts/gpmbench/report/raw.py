@@ -14,6 +14,7 @@ from gpmbench.report import paper
 C = TypeVar("C", bound=Cell)
 
 NOT_RUN = "It is not part of this run."
+OTHER_MACHINE = "A ratio is left out where its two sides were measured on different machines."
 
 
 def recorded_runs() -> list[Path]:
@@ -38,10 +39,15 @@ def read_as(model: type[C], paths: Sequence[Path], machine: Machine) -> list[C]:
     return [_judged(cell, list(cells.values())) for cell in cells.values()]
 
 
+def share_machine(one: Cell, other: Cell) -> bool:
+    """As far as they say. Only then may a report divide one's time by the other's."""
+    return one.site == other.site or not (one.site and other.site)
+
+
 def _check_one_run(cells: Mapping[Path, Cell], machine: Machine) -> None:
     first_path, first = next(iter(cells.items()))
     seen: dict[tuple[str, str], Path] = {}
-    hosts: dict[str, Path] = {}
+    verified: dict[str, Path] = {}
     for path, cell in cells.items():
         if cell.backend != machine.backend:
             raise UserError(
@@ -60,9 +66,10 @@ def _check_one_run(cells: Mapping[Path, Cell], machine: Machine) -> None:
                 f"{path} holds {cell.workload} in mode {cell.mode}, which belongs elsewhere.\n"
                 "Restore the file, or delete it and run its job again."
             )
-        if cell.host and cells[peer := hosts.setdefault(cell.workload, path)].host != cell.host:
+        peer = verified.setdefault(cell.workload, path) if cell.status == "ok" else path
+        if not share_machine(cell, cells[peer]):
             raise UserError(
-                f"{path} was measured on {cell.host}, but {peer} on {cells[peer].host}.\n"
+                f"{path} was measured on {cell.site}, but {peer} on {cells[peer].site}.\n"
                 f"A ratio needs one machine: delete the cells of {cell.workload}, and run again."
             )
         other = seen.setdefault((cell.workload, cell.mode), path)

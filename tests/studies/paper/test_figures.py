@@ -144,6 +144,20 @@ def test_figure12_and_table4_come_from_counted_bytes(whole):
     assert numbers(row, "amplification", "paper_amplification") == [20, 39.38]
 
 
+def test_no_ratio_is_taken_with_a_cell_from_another_machine(whole):
+    whole.change_all(host="vm", gpu_id="GPU-1")
+    for name in ("speed/table_put", *(f"ps/{mode}" for mode in [*whole.SECONDS, "cpu"])):
+        whole.change(name, gpu_id="GPU-2", bytes_persisted=99 * 10**9)
+    rows = whole.build("figure12", "workload")
+    assert (rows["ps"]["share_of_link"], rows["kvs"]["share_of_link"]) == ("", "0.8")
+    assert any("different machines" in note for note in whole.summary.notes)
+    rows = whole.build("figure1a", "mode")
+    assert (rows["table"]["speedup"], rows["cpu"]["speedup"]) == ("", "20")
+    whole.change("speed/link", gpu_id="GPU-2")
+    reasons = [row["reason"] for row in whole.build("claims", "claim").values()]
+    assert any("and link were measured on different machines" in reason for reason in reasons)
+
+
 @pytest.mark.parametrize("name", STUDY.groups["paper"])
 def test_a_run_in_which_everything_failed_is_drawn_and_printed_as_gaps(whole, capsys, name):
     whole.change_all(status="failed", reason="It [/broke].", backend="emulated", gpu=None)

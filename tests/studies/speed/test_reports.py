@@ -96,3 +96,11 @@ def test_cells_that_give_no_metric_are_refused(run, workload, message):
     run.add(workload, "gpm", 1, items=0)
     with pytest.raises(UserError, match=message):
         run.write(speed)
+
+
+def test_no_rate_is_held_against_the_link_of_another_machine(run):
+    run.add("link", "gpm", 1, bytes_persisted=50 * 10**9, kind="library", gpu_id="GPU-1")
+    run.add("checkpoint", "gpm", 1, items=60 * 10**9, gpu_id="GPU-2")
+    run.add("restore", "gpm", 1, items=45 * 10**9, gpu_id="GPU-1")
+    rows = [(row["value"], row["target"], row["share_of_link"]) for row in run.write(speed)]
+    assert rows == [("50", "", "1"), ("60", "", ""), ("45", "44", "0.9")]

@@ -39,6 +39,8 @@ class Findings(Record):
     method: Method
     backend: Backend
     commit: str = ""
+    gpu_id: str = ""
+    """The UUID of the card whose processes were killed."""
     crashes: int = 0
     """Distinct pool images, or killed processes."""
     during_recovery: int = 0

@@ -12,6 +12,7 @@ from gpmbench.core.results import Backend, Target
 from gpmbench.core.sources import binding_sources, cuda_sources, python_sources, workload_sources
 from gpmbench.harness.job import Job, ModeName, Needed
 from gpmbench.harness.workload import workload_names
+from gpmbench.machine.cuda_driver import Driver
 from gpmbench.studies.crashtest import methods, programs, schedule
 from gpmbench.studies.crashtest.findings import Findings, Method
 from gpmbench.studies.crashtest.kill import HOOK
@@ -74,6 +75,8 @@ class CrashJob(Job):
                 unavailable=str(error),
             )
         findings.commit = commit()
+        if backend == "cuda":  # only now, since a process that has started CUDA cannot fork
+            findings.gpu_id = Driver().uuid()
         findings.write(self.output)
         counts = f"{findings.crashes} crashes, {findings.violations} bad"
         print(

@@ -68,6 +68,11 @@ class Evidence:
         timed = [(cell, cell.timing) for name in names if (cell := self.cell(*name)).timing]
         if any(len(timing.samples) < 2 for _, timing in timed):
             raise Untestable("One sample has no interval. Use repeats=3 or more.", "ok", TOO_NOISY)
+        if not raw.share_machine(first := timed[0][0], last := timed[-1][0]):
+            raise Untestable(
+                f"{first.label} and {last.label} were measured on different machines. "
+                "Measure both on one."
+            )
         return timed
 
     def speedup(self, workload: str, mode: str, over: str) -> Interval:

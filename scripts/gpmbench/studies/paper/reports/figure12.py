@@ -35,9 +35,11 @@ def write(machine: Path, cells: Sequence[Path], directory: Path) -> None:
     absent = raw.not_run(next(iter(given.values())), "gpm")
     names = {"workload": "link", "label": "link", "kind": "library"}
     link = bandwidth(given.setdefault("link", absent.model_copy(update=names)))
+    beside = [cell for cell in given.values() if raw.share_machine(cell, given["link"])]
     if link:  # a limit is never below a rate that was measured under it
-        link = max(filter(None, map(bandwidth, given.values())))
-    table = tsv.frame([_row(cell, link) for cell in given.values()], COLUMNS)
+        link = max(filter(None, map(bandwidth, beside)))
+    rows = [_row(cell, link if cell in beside else None) for cell in given.values()]
+    table = tsv.frame(rows, COLUMNS)
     charts.publish(directory / "figure12", table, chart(facts, table))
 
 
@@ -49,6 +51,11 @@ def _row(cell: Cell, link: Interval | None) -> dict[str, object]:
     return row
 
 
+def _notes(table: pd.DataFrame) -> list[str]:
+    shares = table.loc[table["status"] == "ok", "share_of_link"]
+    return [NOTE, raw.OTHER_MACHINE] if shares.isna().any() and shares.notna().any() else [NOTE]
+
+
 def chart(machine: Machine, table: pd.DataFrame) -> "charts.Frame":
     rows = charts.points(table, "label", "gpm", "gb_per_second", "paper_gb_per_second")
     link = (rows["value"] / rows["share_of_link"]).max()
@@ -56,7 +63,7 @@ def chart(machine: Machine, table: pd.DataFrame) -> "charts.Frame":
     if level and len(rows) > 1:  # or else it is a gap among the bars
         rows = rows[rows["workload"] != "link"]
     meaning = "Bars and numbers are from median times, with intervals."
-    frame = charts.frame(machine, table, charts.colours(["gpm"]), meaning, [NOTE])
+    frame = charts.frame(machine, table, charts.colours(["gpm"]), meaning, _notes(table))
     frame.bars(charts.by_kind(rows), "GB/s to the pool", "linear", level)
     return frame
 
@@ -72,4 +79,4 @@ def summary(machine: Machine, table: Path) -> Summary:
             "-" if math.isnan(row.share_of_link) else f"{row.share_of_link:.1%}",
         )
     title = "Figure 12: write bandwidth in mode gpm"
-    return Summary.of(title, machine, rows, rows["label"], [shown], [NOTE])
+    return Summary.of(title, machine, rows, rows["label"], [shown], _notes(rows))

@@ -65,7 +65,7 @@ def _row(cell: Cell, gpm: Cell) -> dict[str, object]:
     }
     if cell.timing and (theirs := throughput(cell)):
         row |= Interval.of(cell.timing).columns("seconds") | theirs.columns("throughput")
-        if cell is not gpm and (ours := throughput(gpm)):
+        if cell is not gpm and raw.share_machine(cell, gpm) and (ours := throughput(gpm)):
             row |= ours.over(theirs).columns("speedup")
     return row
 

@@ -31,6 +31,7 @@ COLUMNS = {
     "reason": TEXT,
     "scale": TEXT,
     "durability": TEXT,
+    "share_of_link": REAL,
 }
 BANDWIDTH, LATENCY, STALL = "GB/s", "us", "ms/GiB"
 _TIMES = {LATENCY: 1e6, STALL: 1e3 * 2**30, "s": 1}
@@ -93,11 +94,20 @@ def write(machine: Path, cells: Sequence[Path], directory: Path) -> None:
     given = {(cell.workload, cell.mode): cell for cell in raw.read_as(TrainingCell, cells, facts)}
     pairs = [(it, given[key]) for it in METRICS if (key := (it.workload, it.mode)) in given]
     values = {metric.name: _value(metric, cell) for metric, cell in pairs}
-    raised = _raise_link(values)
-    rows = [_row(metric, cell, values, facts) for metric, cell in pairs]
+    sources = {metric.name: cell for metric, cell in pairs}
+
+    def beside(cell: Cell) -> dict[str, float | None]:
+        return {name: values[name] for name in values if raw.share_machine(cell, sources[name])}
+
+    raised = ""
+    if LINK.name in sources:
+        raised = _raise_link(near := beside(sources[LINK.name]))
+        values |= near
+    found = [(_figure(metric, beside(cell)), cell) for metric, cell in pairs]
+    found += [(figure, cell) for cell in given.values() for figure in figures(cell)]
+    rows = [_row(figure, cell, facts, beside(cell).get(LINK.name)) for figure, cell in found]
     if raised:
         rows[0]["reason"] = raised
-    rows += [_judged(it, cell, facts) for cell in given.values() for it in figures(cell)]
     if not rows:
         needed = ", ".join(dict.fromkeys(metric.workload for metric in METRICS))
         raise UserError(f"No result gives a speed metric.\nRun one of {needed} in mode gpm.")
@@ -114,18 +124,18 @@ def _raise_link(values: dict[str, float | None]) -> str:
     return f"link is the rate of {fastest}, since its own cell read less: {number(own)} GB/s."
 
 
-def _row(
-    metric: Metric, cell: Cell, values: dict[str, float | None], machine: Machine
-) -> dict[str, object]:
+def _figure(metric: Metric, values: dict[str, float | None]) -> Figure:
     target = metric.target
     if values.get(next(iter(metric.floors), "")):
         target = max(times * (values.get(name) or 0) for name, times in metric.floors.items())
-    return _judged(Figure(metric.name, metric.unit, values[metric.name], target), cell, machine)
+    return Figure(metric.name, metric.unit, values[metric.name], target)
 
 
-def _judged(figure: Figure, cell: Cell, machine: Machine) -> dict[str, object]:
+def _row(figure: Figure, cell: Cell, machine: Machine, link: float | None) -> dict[str, object]:
     name, unit, value, target = figure
     row = {"metric": name, "value": value, "unit": unit, "target": target, "met": ""}
+    if value is not None and link and unit == BANDWIDTH:
+        row["share_of_link"] = value / link
     if value is not None and target is not None and not why_not_judged(machine, cell.scale):
         row["met"] = "yes" if (value <= target if _is_ceiling(unit) else value >= target) else "no"
     return row | cell.model_dump(include=set(COLUMNS))
@@ -155,16 +165,17 @@ def _value(metric: Metric, cell: Cell) -> float | None:
 def summary(machine: Machine, table: Path) -> Summary:
     """A missed target is no failure."""
     rows = tsv.read(table, COLUMNS)
-    link = rows.set_index("metric")["value"].get(LINK.name, math.nan)
     notes = [why_not_judged(machine, rows["scale"].iloc[0])]
     notes += list(rows.loc[(rows["metric"] == LINK.name) & (rows["status"] == "ok"), "reason"])
-    if math.isnan(link) and (rows["unit"] == BANDWIDTH).any():
+    rates = rows[rows["unit"] == BANDWIDTH]
+    if len(rates) and rates["share_of_link"].isna().all():
         notes.append("The link has no verified result, so the GB/s rows have no target.")
-    tables = [_table(rows, link)]
-    return Summary.of("Speed in mode gpm", machine, rows, rows["metric"], tables, notes)
+    elif rates["share_of_link"].count() < rates["value"].count():
+        notes.append(raw.OTHER_MACHINE)
+    return Summary.of("Speed in mode gpm", machine, rows, rows["metric"], [_table(rows)], notes)
 
 
-def _table(rows: pd.DataFrame, link: float) -> Table:
+def _table(rows: pd.DataFrame) -> Table:
     table = new_table("Metric")
     table.add_column("Value", justify="right")
     table.add_column("Unit")
@@ -173,12 +184,11 @@ def _table(rows: pd.DataFrame, link: float) -> Table:
     if (rows["met"] != "").any():
         table.add_column("Met")
     for row in rows.itertuples():
-        share = row.value / link if row.unit == BANDWIDTH else math.nan
         line = [
             Text(row.metric),
             Text(number(row.value)) if row.status == "ok" else status_text(row.status),
             Text(row.unit),
-            Text("" if math.isnan(share) else f"{share:.1%}"),
+            Text("" if math.isnan(row.share_of_link) else f"{row.share_of_link:.1%}"),
             Text(_target(row)),
             Text(row.met, style="green" if row.met == "yes" else "bold yellow"),
         ]
