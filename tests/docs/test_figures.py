@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from docs.figures import fields, record
+from docs.figures import fields, library, record
 from docs.figures.fields import names, number, percent, row, span, table
 from docs.figures.pages import reviews
 from docs.figures.phrases import Finding, review
@@ -88,6 +88,15 @@ def test_no_figure_comes_from_a_row_that_was_not_verified():
         record.rows("figure1a", mode=["gpm", "matrixkv"])
     with pytest.raises(ValueError, match="no such value"):
         span([1, math.nan, 2])
+
+
+def test_no_ratio_spans_two_cards(monkeypatch):
+    monkeypatch.setattr(record, "document", lambda path: {"gpu_id": "one"})
+    assert all(library.of_link("save"))
+    monkeypatch.setattr(record, "document", lambda path: {"gpu_id": path})
+    assert library.of_link("save") == ("", "")
+    with pytest.raises(ValueError, match="several machines"):
+        record.need_one_card("speed/restart*")
 
 
 def test_a_field_whose_end_could_not_be_found_again_is_refused():

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from docs.figures.fields import goal, number, percent, row, span, table, text
 from docs.figures.phrases import Finding, Phrases, page
-from docs.figures.record import document, metric, one, report, rows, speed
+from docs.figures.record import cards, document, metric, need_one_card, one, report, rows, speed
 
 PEERS = {
     "dcp": "torch.distributed.checkpoint",
@@ -42,6 +42,13 @@ def target(name: str, form: str = "{:,.0f}", per: float = 1) -> str:
     return goal(form.format(metric(name).target / per), metric(name).met == "yes")
 
 
+def of_link(name: str) -> tuple[str, str]:
+    """A rate's share of the link's, and its target. It has neither if two machines gave them."""
+    if len(cards("speed/link", f"speed/{name}", f"{name}/gpm")) > 1:
+        return "", ""
+    return percent(speed(name) / speed("link")), target(name, "{:.0%}", speed("link"))
+
+
 def samples(cells: Iterable[str]) -> str:
     counts = (len(document(f"raw/speed/{it}.json")["timing"]["samples"]) for it in cells)
     return span(counts, 1)
@@ -50,6 +57,8 @@ def samples(cells: Iterable[str]) -> str:
 @page("docs/gpmbench/training.md")
 def training() -> Phrases:
     cells = ("training", "restart", "many_tensors")
+    for cell in cells:
+        need_one_card(f"speed/{cell}*")
     yield (
         f"the median of its samples: {samples(cells)} for LibGPM, and "
         f"{samples(f'{it}_peers' for it in cells)} for each peer"
@@ -71,6 +80,8 @@ def training() -> Phrases:
     ours, peer, theirs = overheads(16)
     yield Finding("A save after every step is the peers' worst case", overheads(1)[2] > theirs)
     yield f"LibGPM costs {percent(ours)} and the best peer, `{text(peer)}`, {percent(theirs)}."
+    blocks = min(speed(f"train_overhead_{it}") for it in ("torch", "safetensors")) / 100
+    yield Finding("a sixteenth of that cost is still more", blocks / 16 > theirs)
     step, copy = (number(speed(it), 3) for it in ("train_step", "train_copy"))
     yield row("`train_step`, `train_copy`", f"{step} ms, {copy} ms")
     held = number(speed("train_gpu_memory"))
@@ -101,13 +112,11 @@ def hash_table() -> Phrases:
     others = ("table_put_pipelined", "table_put_pageable", "table_put_volatile", "table_insert")
     for name in judged + others:
         yield row(f"`{name}`", "...", rate(name), *([target(name)] if name in judged else []))
-    wide, link = speed("table_put_wide"), speed("link")
-    yield row(
-        "`table_put_wide`",
-        "...",
-        f"{number(wide, 3)} GB/s, {percent(wide / link)} of the link",
-        target("table_put_wide", "{:.0%}", link),
+    share, wanted = of_link("table_put_wide")
+    wide = f"{number(speed('table_put_wide'), 3)} GB/s" + (
+        f", {share} of the link" if share else ""
     )
+    yield row("`table_put_wide`", "...", text(wide), wanted or text("none"))
     recover = number(speed("table_recover"))
     yield row("`table_recover`", "...", f"{recover} s", target("table_recover", "{:g} s"))
     stores = ("kvs_set", "cpu_set", "rocksdb_set")

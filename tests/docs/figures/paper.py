@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from docs.figures.fields import count, duration, names, number, percent, row, span, table, text
-from docs.figures.library import target
+from docs.figures.library import of_link, target
 from docs.figures.phrases import Finding, Phrases, page
 from docs.figures.record import RECORD, document, grid, one, report, rows, runs, speed, wall_time
 
@@ -58,7 +58,7 @@ def _origin() -> Phrases:
     cells = (document(str(path)) for path in RECORD.glob("raw/**/*.json"))
     first, *more = {cell["commit"] for cell in cells if "commit" in cell}
     commits = f"{1 + len(more)} commits" if more else f"commit `{first[:7]}`"
-    yield f"The cells come from {text(commits)}, and from"
+    yield f"The cells come from {text(commits)}, and may"
     samples = rows("samples", mode=list(figure9())).groupby(["workload", "mode"]).size()
     yield f"a cell of Figure 9 has {span(samples, 1)} of them"
     yield table(
@@ -111,21 +111,18 @@ def _figures() -> Phrases:
 
 
 def _speed() -> Phrases:
-    link = speed("link")
-
     def plain(name: str, unit: str) -> tuple[str, ...]:
         return f"`{name}`", f"{number(speed(name), 3)} {unit}", "", target(name)
 
     def share(name: str) -> tuple[str, ...]:
-        rate, wanted = speed(name), target(name, "{:.0%}", link)
-        return f"`{name}`", f"{number(rate, 3)} GB/s", percent(rate / link), wanted
+        return f"`{name}`", f"{number(speed(name), 3)} GB/s", *of_link(name)
 
     disk, limit = speed("disk"), speed("disk_limit")
     of_limit = f"{number(disk, 3)} GB/s, {percent(disk / limit)} of `disk_limit`"
     yield table(
         "| Metric | Value | Of the link | Target |",
         (
-            ("`link`", f"{number(link, 3)} GB/s", "", ""),
+            ("`link`", f"{number(speed('link'), 3)} GB/s", "", ""),
             plain("kvs_set", "M SETs/s"),
             plain("db_update", "M rows/s"),
             plain("log_append", "M records/s"),

@@ -58,6 +58,17 @@ def document(path: str) -> Any:
     return json.loads((RECORD / path).read_text())
 
 
+def cards(*patterns: str) -> set[str]:
+    """The GPUs that the cells matching these patterns name."""
+    paths = (path for it in patterns for path in RECORD.glob(f"raw/{it}.json"))
+    return {card for path in paths if (card := document(str(path)).get("gpu_id"))}
+
+
+def need_one_card(pattern: str) -> None:
+    if len(cards(pattern)) > 1:
+        raise ValueError(f"The page compares raw/{pattern}.json, which come from several machines")
+
+
 def runs() -> pd.DataFrame:
     return pd.read_csv(RECORD / "runs.tsv", sep="\t", dtype=str).fillna("")
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from docs.figures.fields import count, goal, names, number, percent, row, size, span, table
 from docs.figures.phrases import Finding, Phrases, page
-from docs.figures.record import document, grid, one, report, rows
+from docs.figures.record import document, grid, need_one_card, one, report, rows
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 
@@ -83,6 +83,8 @@ def sharing() -> Phrases:
 
 @page("docs/gpmbench/allocators.md")
 def allocators() -> Phrases:
+    need_one_card("allocators/*")
+
     def judged(allocator: str, operation: str, form: str = "{:g}") -> tuple[str, str]:
         it = one("allocators", test="target", allocator=allocator, operation=operation)
         return goal(form.format(it.target), it.met == "yes"), number(it["median"])
@@ -139,6 +141,7 @@ def dedup() -> Phrases:
 
 @page("docs/gpmbench/lobpcg.md")
 def lobpcg() -> Phrases:
+    need_one_card("lobpcg/*")
     solve = partial(one, "lobpcg", part="solve")
     tiled = one("lobpcg", part="sweep", variant="tiled", footprint_ratio=4)
     share = tiled.link_share
@@ -177,6 +180,7 @@ def lobpcg() -> Phrases:
 
 @page("docs/gpmbench/safe_subset.md")
 def safe_subset() -> Phrases:
+    need_one_card("safe_subset/*")
     seconds = grid(
         "safe_subset", "kernel", "variant", "seconds", variant=["subset", "hand", "durable"]
     )
