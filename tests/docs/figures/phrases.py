@@ -52,7 +52,7 @@ def review(text: str, declare: Callable[[], Phrases], not_measured: Collection[s
             if list(map(_line, match.groups())) != list(map(_line, values)):
                 outdated.append(f"{_line(match[0])}\n    should be: {_line(shown(words))}")
             fields |= {match.span(group): value for group, value in enumerate(values, 1)}
-    except (LookupError, ValueError) as error:
+    except (AttributeError, FileNotFoundError, LookupError, ValueError) as error:
         where = traceback.extract_tb(error.__traceback__)[1]
         problems.append(f"{error!r}, at {where.filename}:{where.lineno}")
     else:
