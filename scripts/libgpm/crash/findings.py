@@ -25,8 +25,6 @@ class Store:
     block: int = 0
     thread: int = 0
     """Both count through all dimensions, x first."""
-    queued_at: Line | None = None
-    """Where its kernel was launched, or its copy was queued."""
 
     @property
     def where(self) -> str:
@@ -124,7 +122,7 @@ class Explanation:
             return Store(kind, self._line(site), name, offset, size)
         queued = int(self._record.works[work]["site"])
         line, kernel = self._line(site, queued), self._kernel(work)
-        return Store(kind, line, name, offset, size, kernel, block, thread, self._line(queued))
+        return Store(kind, line, name, offset, size, kernel, block, thread)
 
     def _work(self, work: int) -> str:
         line, kernel = self._line(int(self._record.works[work]["site"])), self._kernel(work)

@@ -22,8 +22,7 @@ _ASSEMBLY = re.compile(r"\b(?:asm|__asm|__asm__)\b(?:\s|volatile\b|__volatile__\
 def rewrite(preprocessed: str) -> str:
     """Only the program's own files are touched."""
     return "".join(
-        _Part(text, file, line).rewritten() if file else text
-        for text, file, line in _parts(preprocessed)
+        _Part(text, file).rewritten() if file else text for text, file in _parts(preprocessed)
     )
 
 
@@ -32,26 +31,26 @@ def _is_own(file: str, flags: str) -> bool:
     return "3" not in flags and not file.startswith("<") and not library
 
 
-def _parts(text: str) -> Iterator[tuple[str, str, int]]:
-    """With the file and its first line, for a stretch of the program's. A macro of the system's,
-    such as NULL, leaves markers within a statement, so a stretch goes on while its file does."""
-    start, current, own, line = 0, "", False, 0
+def _parts(text: str) -> Iterator[tuple[str, str]]:
+    """With the file, for a stretch of the program's. A macro of the system's, such as NULL,
+    leaves markers within a statement, so a stretch goes on while its file does."""
+    start, current, own = 0, "", False
     for marker in _MARKER.finditer(text):
         if marker[2] != current:
-            yield text[start : marker.start()], current if own else "", line
-            start, current, line = marker.start(), marker[2], int(marker[1])
+            yield text[start : marker.start()], current if own else ""
+            start, current = marker.start(), marker[2]
             own = _is_own(current, marker[3])
-    yield text[start:], current if own else "", line
+    yield text[start:], current if own else ""
 
 
 def own_files(preprocessed: str) -> set[Path]:
-    names = {re.sub(r"\\(.)", r"\1", file) for _, file, _ in _parts(preprocessed) if file}
+    names = {re.sub(r"\\(.)", r"\1", file) for _, file in _parts(preprocessed) if file}
     return set(filter(Path.is_file, map(Path, names)))
 
 
 class _Part:
-    def __init__(self, text: str, file: str, line: int) -> None:
-        self._text, self._file, self._line = text, file, line
+    def __init__(self, text: str, file: str) -> None:
+        self._text, self._file = text, file
         unmarked = _MARKER.sub(lambda found: " " * (len(found[0]) - 1) + "\n", text)
         self._code = _LITERAL.sub(lambda found: '"' + "_" * (len(found[0]) - 2) + '"', unmarked)
         """As long as the text, with nothing in it that only looks like code."""
