@@ -112,21 +112,42 @@ def by_dlpack(array: Any) -> Array:
     return Array(tensor.data + tensor.byte_offset, size, dtype, shape, order, on_gpu, stream=None)
 
 
-def of_torch(tensor: Any) -> Array:
+def is_jax(node: Any) -> bool:
+    return "jax" in sys.modules and isinstance(node, sys.modules["jax"].Array)
+
+
+def is_torch(node: Any) -> bool:
+    return "torch" in sys.modules and isinstance(node, sys.modules["torch"].Tensor)
+
+
+def refuse_lazy(tensor: Any) -> None:
+    """The memory of such a tensor does not hold its values."""
     if sys.modules["torch"].nn.parameter.is_lazy(tensor):
         raise Unusable("it is a lazy module's, and has no shape yet. Run the module once first")
+    if tensor.is_conj():
+        raise Unusable("it is a lazily conjugated view. Save what resolve_conj() gives")
     if tensor.is_neg():
         raise Unusable("it is a lazily negated view. Save what resolve_neg() gives")
+
+
+def address_of(tensor: Any, size: int) -> int:
+    """Of a tensor of `size` bytes. Its storage may be a wrapper's, or have been shrunk."""
+    try:
+        storage, address = tensor.untyped_storage(), tensor.data_ptr()
+        start = storage.data_ptr()
+    except (RuntimeError, ValueError) as error:
+        raise Unusable(f"it has no plain memory of its own ({error})") from error
+    if size and not (start and address + size <= start + storage.nbytes()):
+        raise Unusable("it has no memory of its own. Use the tensors that it wraps")
+    return int(address)
+
+
+def of_torch(tensor: Any) -> Array:
+    refuse_lazy(tensor)
     # It exports only from the current GPU, and nothing that needs a gradient.
     with sys.modules["torch"].cuda.device(tensor.device) if tensor.is_cuda else nullcontext():
         found = by_dlpack(tensor.detach())
-    try:
-        has_memory = tensor.untyped_storage().data_ptr() != 0
-    except RuntimeError:
-        has_memory = False
-    if found.size and not has_memory:
-        raise Unusable("it has no memory of its own. Use the tensors that it wraps")
-    return found
+    return found._replace(address=address_of(tensor, found.size)) if found.size else found
 
 
 def of_own(array: DeviceArray) -> Array:
@@ -136,9 +157,9 @@ def of_own(array: DeviceArray) -> Array:
 
 def reader_of(value: object) -> Callable[[Any], Array] | None:
     """None if it is not an array."""
-    if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
+    if is_torch(value):
         return of_torch  # whose CUDA array interface has no bfloat16, and no stream
-    if "jax" in sys.modules and isinstance(value, sys.modules["jax"].Array):
+    if is_jax(value):
         return lambda array: by_dlpack(array.block_until_ready())  # its interface names no stream
     if isinstance(value, np.ndarray):
         return lambda array: _by_interface(array, array.__array_interface__, on_gpu=False)

@@ -114,3 +114,12 @@ def test_changed_names_the_chunks_that_differ(rig, on_gpu):
 def test_bad_input_is_refused(emulated, call, why):
     with refused(Code.INVALID_ARGUMENT, why):
         call(emulated.device.zeros(100, np.uint8))
+
+
+def test_a_tensor_that_outgrows_its_storage_is_refused(emulated):
+    torch = pytest.importorskip("torch")
+    (shrunk := torch.ones(64, dtype=torch.uint8)).untyped_storage().resize_(16)
+    with refused(Code.INVALID_ARGUMENT, "no memory of its own"):
+        Chunks.fixed(shrunk, device=emulated.device)
+    with refused(Code.INVALID_ARGUMENT, "no memory of its own"):
+        Chunks.fixed(bytes(2), 1, device=emulated.device).sha256(shrunk)

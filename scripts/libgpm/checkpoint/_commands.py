@@ -1,16 +1,22 @@
 """What the `libgpm` command does with checkpoints. Each returns the command's status."""
 
 import json
-import re
 from collections.abc import Callable
 from pathlib import Path
 
 from libgpm.checkpoint._claim import Claim
-from libgpm.checkpoint._directory import KEPT, SUFFIX, Directory
+from libgpm.checkpoint._directory import SUFFIX, Directory, is_head
 from libgpm.checkpoint._export import as_json
 from libgpm.checkpoint._file import open_file
-from libgpm.checkpoint._reading import find_run, info, is_path
-from libgpm.checkpoint._runs import find_entries, only_run, open_pool, remove_draft
+from libgpm.checkpoint._reading import find_run, info
+from libgpm.checkpoint._runs import (
+    find_entries,
+    is_path,
+    only_run,
+    open_pool,
+    pool_and_name,
+    remove_draft,
+)
 from libgpm.checkpoint._saved import MANIFEST, Saved
 from libgpm.errors import Code, GpmError
 from libgpm.pool import Pool
@@ -19,7 +25,7 @@ _NOT_CHECKPOINTS = (Code.EMPTY_FILE, Code.FOREIGN, Code.WRONG_KIND, Code.NOT_FOU
 _DAMAGED = (Code.EMPTY_FILE, Code.TRUNCATED, Code.DAMAGED_HEADER)
 
 
-def _shown(text: object) -> str:
+def printable(text: object) -> str:
     return str(text) if str(text).isprintable() else ascii(str(text))
 
 
@@ -41,7 +47,7 @@ def list_pool(directory: Path, other: Callable[[Pool, str], str | None]) -> int:
             if text := other(pool, name) if is_other else error.code.name.lower():
                 held = str(512 * (pool.path / name).stat().st_blocks) if pool.path.is_dir() else "-"
                 rows.append((name, text, held, ""))
-    shown = [list(map(_shown, row)) for row in rows]
+    shown = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
     for name, steps, size, disk in shown:
         cells = name.ljust(widths[0]), steps.ljust(widths[1]), size.rjust(widths[2]), disk
@@ -55,28 +61,22 @@ def show(name: str, pool: Path, step: int | None, tag: str | None) -> int:
     for key, value in found.items():
         print(f"{key}: {json.dumps(as_json(value))}")
     for key, array in arrays.items():
-        print(f"{_shown(key)}  {_shown(array['dtype'])}  {list(array['shape'])}")
+        print(f"{printable(key)}  {printable(array['dtype'])}  {list(array['shape'])}")
     return 0
 
 
 def _locate(name: str, pool: Path) -> tuple[Pool, list[str]]:
     """The files that a name or a path stands for. A bare name stands for none on a disk."""
-    if not is_path(name):
-        opened = open_pool(pool)
-        if entries := find_entries(opened, name)[0]:
-            return opened, [entry.path.name for entry in only_run(entries, name) or entries]
-    else:
-        opened, name = open_pool(Path(name).parent), Path(name).name
+    is_bare = not is_path(name)
+    opened, name = pool_and_name(name, pool)
+    if is_bare and (entries := find_entries(opened, name)[0]):
+        return opened, [entry.path.name for entry in only_run(entries, name) or entries]
     if name not in opened and name + SUFFIX in opened:
         name += SUFFIX
     names = [name]
-    if _is_head(name):
+    if is_head(name):
         names += [kept for kept, _ in Directory(opened, name.removesuffix(SUFFIX)).kept_files()]
     return opened, names
-
-
-def _is_head(name: str) -> bool:
-    return name.endswith(SUFFIX) and not re.search(KEPT + "$", name)
 
 
 def verify(name: str, pool: Path) -> int:
@@ -97,7 +97,7 @@ def verify(name: str, pool: Path) -> int:
                     busy = error.code == Code.BUSY
                     verdicts.append("replaced by its writer meanwhile" if busy else "DAMAGED")
                 step = "unknown" if saved.damaged else saved.step
-                print(f"{_shown(file.path)}: step {step}: {verdicts[-1]}")
+                print(f"{printable(file.path)}: step {step}: {verdicts[-1]}")
     if not verdicts:
         raise GpmError(Code.NOTHING_SAVED, f"{opened.path / names[0]} holds no checkpoint yet")
     return int("DAMAGED" in verdicts)
@@ -113,7 +113,7 @@ def delete(name: str, pool: Path) -> int:
         except GpmError as error:
             if error.code not in _DAMAGED:
                 raise
-    directory = Directory(opened, names[0].removesuffix(SUFFIX)) if _is_head(names[0]) else None
+    directory = Directory(opened, names[0].removesuffix(SUFFIX)) if is_head(names[0]) else None
     if not (directory and directory.run):
         for file_name in names:
             opened.remove(file_name)

@@ -22,7 +22,7 @@ from libgpm.errors import Code, GpmError
 from libgpm.pool import Pool
 
 SUFFIX = ".gpm"
-KEPT = r"@(?P<step>\d+)\.(?P<id>[0-9a-f]{12})(?P<part>\.rank\d+)?\.gpm"
+_KEPT = r"@(?P<step>\d+)\.(?P<id>[0-9a-f]{12})(?P<part>\.rank\d+)?\.gpm"
 RUN_FILE_BYTES = 512
 
 
@@ -31,6 +31,10 @@ def stem_of(name: str) -> str:
     if len(encoded := os.fsencode(name)) <= 180:
         return name
     return encoded[:160].decode(errors="ignore") + hashlib.sha256(encoded).hexdigest()[:16]
+
+
+def is_head(file_name: str) -> bool:
+    return file_name.endswith(SUFFIX) and not re.search(_KEPT + "$", file_name)
 
 
 def read_run_file(text: bytes) -> dict[str, Any]:
@@ -60,12 +64,12 @@ class Directory:
         return self.pool.path / f"{stem_of(self.name)}@{saved.step}.{saved.id:012x}{part}{SUFFIX}"
 
     def kept_files(self) -> Iterator[tuple[str, re.Match[str]]]:
-        pattern = re.compile(re.escape(stem_of(self.name)) + KEPT)
+        pattern = re.compile(re.escape(stem_of(self.name)) + _KEPT)
         return ((name, found) for name in self.pool.names() if (found := pattern.fullmatch(name)))
 
     def drafts_of_parts(self) -> list[Path]:
         """What killed ranks have left unfinished."""
-        pattern = re.compile(rf"\.{re.escape(stem_of(self.name))}{KEPT}\.draft")
+        pattern = re.compile(rf"\.{re.escape(stem_of(self.name))}{_KEPT}\.draft")
         return [path for path in self.pool.path.iterdir() if pattern.fullmatch(path.name)]
 
     def scan(self) -> None:

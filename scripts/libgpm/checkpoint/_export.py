@@ -16,7 +16,8 @@ from safetensors import SafetensorError, TensorSpec, serialize_file
 from libgpm.checkpoint import _containers, _tree
 from libgpm.checkpoint._gather import Gathering
 from libgpm.checkpoint._kinds import Kind
-from libgpm.checkpoint._reading import Name, PoolLike, Run, read_step
+from libgpm.checkpoint._reading import Run, read_step
+from libgpm.checkpoint._runs import Name, PoolLike
 from libgpm.checkpoint._steps import Step
 from libgpm.errors import Code, GpmError
 

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from libgpm._arrays import Unusable
+from libgpm._arrays import Unusable, is_torch
 from libgpm.checkpoint import _creating, _sharded, _tree
 from libgpm.checkpoint._containers import Path, name_of
 from libgpm.checkpoint._kinds import Kind
 from libgpm.checkpoint._layout import Streams, checked
-from libgpm.checkpoint._libraries import Found, find, is_torch
+from libgpm.checkpoint._libraries import Found, find
 from libgpm.checkpoint._mover import Link, listed
 from libgpm.checkpoint._source import Source
 from libgpm.device import Device

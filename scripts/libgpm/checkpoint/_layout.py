@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from libgpm import _arrays
 from libgpm._abi import Abi
-from libgpm._arrays import Unusable
+from libgpm._arrays import Unusable, is_torch
 from libgpm.checkpoint import _tree
 from libgpm.checkpoint._containers import name_of
 from libgpm.checkpoint._description import describe_arrays, packed
 from libgpm.checkpoint._flatten import Flat
 from libgpm.checkpoint._kinds import Kind
-from libgpm.checkpoint._libraries import Found, find, is_torch
+from libgpm.checkpoint._libraries import Found, find
 from libgpm.checkpoint._tensors import find_plain_tensors
 from libgpm.errors import Code, GpmError
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from libgpm import _arrays
-from libgpm._arrays import Unusable
+from libgpm._arrays import Unusable, is_jax, is_torch
 from libgpm.checkpoint import _sharded
 from libgpm.checkpoint._kinds import Kind, kind_of
 from libgpm.device import DeviceArray
@@ -25,16 +25,8 @@ class Found(NamedTuple):
     """The one that its producer works on, or None if that is not known. Not for PyTorch's."""
 
 
-def is_jax(node: Any) -> bool:
-    return "jax" in sys.modules and isinstance(node, sys.modules["jax"].Array)
-
-
-def is_torch(node: Any) -> bool:
-    return "torch" in sys.modules and isinstance(node, sys.modules["torch"].Tensor)
-
-
 def is_array(node: Any) -> bool:
-    return is_jax(node) or (not isinstance(node, type) and _arrays.reader_of(node) is not None)
+    return not isinstance(node, type) and _arrays.reader_of(node) is not None
 
 
 def find(array: Any) -> Found:
@@ -94,27 +86,17 @@ def torch_kind(dtype: Any, shape: Any, strides: Any, device: Any) -> Kind:
 
 
 def _find_torch(tensor: Any) -> Found:
-    torch = sys.modules["torch"]
     if _sharded.is_sharded(tensor):
         local = _find_torch(_sharded.local_part(tensor))
         it, shard = local.kind, _sharded.shard_of(tensor)
         kind = kind_of("torch", it.dtype, it.shape, it.order, it.size, it.on_gpu, "", shard)
         return local._replace(kind=kind)
-    if torch.nn.parameter.is_lazy(tensor):
-        raise Unusable("it is a lazy module's, and has no shape yet. Run the module once first")
-    if tensor.is_conj():
-        raise Unusable("it is a lazily conjugated view. Save what resolve_conj() gives")
-    if tensor.is_neg():
-        raise Unusable("it is a lazily negated view. Save what resolve_neg() gives")
+    _arrays.refuse_lazy(tensor)
     try:
         kind = torch_kind(tensor.dtype, tensor.shape, tensor.stride(), tensor.device)
-        storage, address = tensor.untyped_storage(), tensor.data_ptr()
-        start = storage.data_ptr()
     except (RuntimeError, ValueError) as error:
         raise Unusable(f"it has no plain memory of its own ({error})") from error
-    if kind.size and not (start and address + kind.size <= start + storage.nbytes()):
-        raise Unusable("it has no memory of its own. Save the tensors that it wraps")
-    return Found(kind, address, tensor)
+    return Found(kind, _arrays.address_of(tensor, kind.size), tensor)
 
 
 def is_in_read_only_memory(found: Found) -> bool:

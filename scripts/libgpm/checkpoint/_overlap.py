@@ -3,8 +3,8 @@
 import sys
 from typing import Any
 
+from libgpm._arrays import is_torch
 from libgpm.checkpoint import _sharded
-from libgpm.checkpoint._libraries import is_torch
 from libgpm.checkpoint._process import Task
 from libgpm.errors import Code, GpmError
 

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from libgpm._arrays import Unusable
+from libgpm._arrays import Unusable, is_jax, is_torch
 from libgpm.checkpoint import _tree
 from libgpm.checkpoint._containers import Container, Path, ReadOnlyMapping, container_of, name_of
 from libgpm.checkpoint._filling import Filling
 from libgpm.checkpoint._flatten import SCALARS
 from libgpm.checkpoint._generators import Accessors, accessors_of
 from libgpm.checkpoint._kinds import Kind
-from libgpm.checkpoint._libraries import Found, is_array, is_in_read_only_memory, is_jax, is_torch
+from libgpm.checkpoint._libraries import Found, is_array, is_in_read_only_memory
 from libgpm.checkpoint._tree import Branch, Leaf, Member
 from libgpm.errors import Code, GpmError
 

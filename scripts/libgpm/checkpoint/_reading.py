@@ -1,8 +1,6 @@
 """Reading a checkpoint from another program, with no template and no lock."""
 
 import ctypes
-import os
-import re
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,15 +13,18 @@ from libgpm._arrays import Unusable
 from libgpm.checkpoint import _creating, _tree
 from libgpm.checkpoint._containers import name_of
 from libgpm.checkpoint._description import names_in
-from libgpm.checkpoint._directory import KEPT, SUFFIX, Directory
+from libgpm.checkpoint._directory import SUFFIX, Directory, is_head
 from libgpm.checkpoint._file import open_file
 from libgpm.checkpoint._gather import BoxFor, Gathering
 from libgpm.checkpoint._kinds import Kind
 from libgpm.checkpoint._libraries import find
 from libgpm.checkpoint._runs import (
     Listed,
+    Name,
+    PoolLike,
     directory_of,
     find_entries,
+    is_path,
     only_run,
     open_pool,
     pool_beside,
@@ -35,8 +36,6 @@ from libgpm.errors import Code, GpmError
 from libgpm.pool import Pool
 
 Result = TypeVar("Result")
-Name = str | os.PathLike[str]
-PoolLike = Pool | Name | None
 _TRIES = 5
 """A writer may replace a save while it is read."""
 
@@ -46,10 +45,6 @@ class Run(NamedTuple):
 
     path: Path
     steps: list[Step]
-
-
-def is_path(name: Name) -> bool:
-    return not isinstance(name, str) or "/" in name
 
 
 def pool_of(path: Path, pool: PoolLike) -> Pool:
@@ -81,7 +76,7 @@ def _run(path: Path, entries: list[Listed], directory: Directory | None) -> Run:
 
 def _run_at(path: Path, pool: PoolLike) -> Run:
     if path.is_dir():
-        heads = [it for it in path.glob(f"*{SUFFIX}") if not re.search(KEPT + "$", it.name)]
+        heads = [it for it in path.glob(f"*{SUFFIX}") if is_head(it.name)]
         if len(heads) != 1:
             raise GpmError(
                 Code.NOT_FOUND if not heads else Code.INVALID_ARGUMENT,
@@ -91,7 +86,7 @@ def _run_at(path: Path, pool: PoolLike) -> Run:
     folder, name = pool_of(path.parent, pool), path.name
     if name not in folder and not name.endswith(SUFFIX) and name + SUFFIX in folder:
         name += SUFFIX
-    if name.endswith(SUFFIX) and not re.search(KEPT + "$", name):
+    if is_head(name):
         directory = Directory(folder, name.removesuffix(SUFFIX))
         if directory.older:
             return _run(folder.path / name, [], directory)

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from libgpm._arrays import Unusable
-from libgpm.checkpoint import _sharded, _tree
+from libgpm._arrays import Unusable, is_jax, is_torch
+from libgpm.checkpoint import _sharded
 from libgpm.checkpoint._containers import Path, container_of, name_of
 from libgpm.checkpoint._entry import Entry
 from libgpm.checkpoint._file import SaveFile
@@ -16,7 +16,7 @@ from libgpm.checkpoint._gather import Box, Gathering
 from libgpm.checkpoint._generators import accessors_of
 from libgpm.checkpoint._kinds import Kind
 from libgpm.checkpoint._layout import Streams, checked
-from libgpm.checkpoint._libraries import Found, find, is_array, is_jax, is_torch
+from libgpm.checkpoint._libraries import Found, find, is_array
 from libgpm.checkpoint._mover import Link, from_torch
 from libgpm.checkpoint._plan import Load, Plan, mismatch
 from libgpm.checkpoint._process import warn
@@ -292,13 +292,3 @@ def _not_copied(tensors: list[Any]) -> Iterator[None]:
     finally:
         for tensor in tensors:
             vars(tensor).pop("__deepcopy__", None)
-
-
-def shapes_of(tree: Any, kinds: list[Kind]) -> dict[Path, Any]:
-    """What must be the same in two saves of one state."""
-    return {
-        path: (kinds[leaf.index].dtype, kinds[leaf.index].whole_shape)
-        if isinstance(leaf, _tree.Leaf)
-        else None
-        for path, leaf in _tree.leaves(tree)
-    }

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from libgpm.checkpoint._directory import Directory, stem_of
+from libgpm.checkpoint._directory import SUFFIX, Directory, stem_of
 from libgpm.checkpoint._file import open_file
 from libgpm.checkpoint._saved import UNREADABLE, File, Label, Notes, Saved
 from libgpm.checkpoint._version1 import Version1File
@@ -15,15 +15,29 @@ from libgpm.device import Device
 from libgpm.errors import Code, GpmError
 from libgpm.pool import Pool
 
+Name = str | os.PathLike[str]
+PoolLike = Pool | Name | None
+
 
 def default_pool() -> str:
     return os.environ.get("GPM_POOL") or "/dev/shm"
 
 
-def open_pool(pool: Pool | str | os.PathLike[str] | None) -> Pool:
+def open_pool(pool: PoolLike, device: Device | None = None) -> Pool:
     if isinstance(pool, Pool):
         return pool
-    return Pool(Device(), Path(pool or default_pool()).expanduser())
+    return Pool(device or Device(), Path(pool or default_pool()).expanduser())
+
+
+def is_path(name: Name) -> bool:
+    return not isinstance(name, str) or "/" in name
+
+
+def pool_and_name(name: str, pool: Path) -> tuple[Pool, str]:
+    """Of a file that is given by its name in `pool`, or by its path."""
+    if is_path(name):
+        return open_pool(Path(name).parent), Path(name).name
+    return open_pool(pool), name
 
 
 def pool_beside(pool: Pool, directory: Path) -> Pool:
@@ -105,7 +119,7 @@ def only_run(entries: list[Listed], name: str) -> list[Listed]:
 
 
 def _has_disk_copy(entry: Listed) -> bool:
-    return bool(entry.label.disk) and Path(entry.label.disk, f"{entry.label.name}.gpm").exists()
+    return bool(entry.label.disk) and Path(entry.label.disk, entry.label.name + SUFFIX).exists()
 
 
 def directory_of(pool: Pool, label: Label) -> Directory | None:

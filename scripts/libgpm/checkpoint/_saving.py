@@ -6,16 +6,16 @@ from typing import Any
 from numpy.typing import NDArray
 
 from libgpm.checkpoint import _tree
-from libgpm.checkpoint._containers import name_of
+from libgpm.checkpoint._containers import Path, name_of
 from libgpm.checkpoint._description import text_of
 from libgpm.checkpoint._file import reopen
 from libgpm.checkpoint._flatten import Flat
 from libgpm.checkpoint._history import History
+from libgpm.checkpoint._kinds import Kind
 from libgpm.checkpoint._layout import Layout, Located, lay_out
 from libgpm.checkpoint._mover import Block, Link, from_torch
 from libgpm.checkpoint._overlap import Overlap
 from libgpm.checkpoint._process import Task, is_crash_test, warn
-from libgpm.checkpoint._restoring import shapes_of
 from libgpm.checkpoint._steps import SUPERSEDED, Step
 from libgpm.errors import Code, GpmError
 
@@ -156,8 +156,8 @@ def _refuse_another_state(flat: Flat, layout: Layout, steps: list[Step], history
                 described = file.describe(saved)
         except GpmError:
             continue
-        theirs = shapes_of(described.state, described.kinds)
-        ours = shapes_of(_tree.Reader().read(flat.state), layout.kinds)
+        theirs = _shapes_of(described.state, described.kinds)
+        ours = _shapes_of(_tree.Reader().read(flat.state), layout.kinds)
         if differing := [p for p in {**theirs, **ours} if theirs.get(p, 0) != ours.get(p, 0)]:
             raise GpmError(
                 Code.MISMATCH,
@@ -166,3 +166,13 @@ def _refuse_another_state(flat: Flat, layout: Layout, steps: list[Step], history
                 "first save to go on from it, or use another name.",
             )
         return
+
+
+def _shapes_of(tree: Any, kinds: list[Kind]) -> dict[Path, Any]:
+    """What must be the same in two saves of one state."""
+    return {
+        path: (kinds[leaf.index].dtype, kinds[leaf.index].whole_shape)
+        if isinstance(leaf, _tree.Leaf)
+        else None
+        for path, leaf in _tree.leaves(tree)
+    }

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from libgpm.checkpoint._reading import is_path
-from libgpm.checkpoint._runs import open_pool
+from libgpm.checkpoint._commands import printable
+from libgpm.checkpoint._runs import pool_and_name
 from libgpm.errors import Code, GpmError
 from libgpm.pool import Pool
 from libgpm.queue._queue import QueueFile
@@ -12,9 +12,8 @@ from libgpm.queue._queue import QueueFile
 
 def find(name: str, pool: Path) -> tuple[Pool, str] | None:
     """By its name in the pool, or its path. None unless its header shows it to be a queue."""
-    directory, name = (Path(name).parent, Path(name).name) if is_path(name) else (pool, name)
     try:
-        opened = open_pool(directory)
+        opened, name = pool_and_name(name, pool)
     except GpmError:
         return None
     return (opened, name) if summary(opened, name) else None
@@ -39,6 +38,6 @@ def run(command: str, pool: Pool, name: str) -> None:
                 print(f"{key}: {json.dumps(getattr(file, key), default=str)}")
         elif command == "verify":
             file.verify()
-            print(f"{file.path if str(file.path).isprintable() else ascii(str(file.path))}: whole")
+            print(f"{printable(file.path)}: whole")
         else:
             raise GpmError(Code.INVALID_ARGUMENT, f"{file.path} is a queue, and has no {command}")

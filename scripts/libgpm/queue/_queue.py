@@ -2,21 +2,18 @@
 
 import ctypes
 import operator
-import os
 import time
 from numbers import Real
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from libgpm._abi import Handle, Owner
 from libgpm._binding import has_gpu
 from libgpm.checkpoint._process import close_in_children, own
-from libgpm.checkpoint._runs import default_pool, open_pool
+from libgpm.checkpoint._runs import PoolLike, open_pool
 from libgpm.device import Device
 from libgpm.errors import Code, GpmError
 from libgpm.pool import Pool
 
-PoolLike = Pool | str | os.PathLike[str] | None
 _LONGEST_CALL = 0.05
 """Seconds. Python handles a signal only between calls."""
 
@@ -79,7 +76,7 @@ class Queue(QueueFile):
         if not isinstance(pool, Pool):
             if not ((device := Device()).emulated or has_gpu()):
                 device = Device.emulator()
-            pool = Pool(device, Path(pool or default_pool()).expanduser())
+            pool = open_pool(pool, device)
         given = {"capacity": capacity, "message_size": message_size}
         sizes = {key: _whole(key, value) for key, value in given.items() if value is not None}
         if name in pool:

@@ -7,9 +7,9 @@ from typing import Any
 from numpy.typing import NDArray
 from safetensors import TensorSpec
 
+from libgpm.checkpoint._commands import printable
 from libgpm.checkpoint._export import write_safetensors
-from libgpm.checkpoint._reading import is_path
-from libgpm.checkpoint._runs import open_pool
+from libgpm.checkpoint._runs import pool_and_name
 from libgpm.errors import Code, GpmError
 from libgpm.pool import Pool
 from libgpm.table._file import TableFile
@@ -18,9 +18,7 @@ from libgpm.table._file import TableFile
 def find(name: str, pool: Path) -> TableFile | None:
     """By its name in the pool, or its path. None unless its header shows it to be a table."""
     try:
-        if is_path(name):
-            return TableFile(open_pool(Path(name).parent), Path(name).name)
-        return TableFile(open_pool(pool), name)
+        return TableFile(*pool_and_name(name, pool))
     except GpmError:
         return None
 
@@ -42,7 +40,7 @@ def show(file: TableFile) -> int:
 
 
 def verify(file: TableFile) -> int:
-    path = str(file.path) if str(file.path).isprintable() else ascii(str(file.path))
+    path = printable(file.path)
     try:
         file.verify()
     except GpmError as error:

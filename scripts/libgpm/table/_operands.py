@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from libgpm._arrays import Unusable
+from libgpm._arrays import Unusable, is_jax, is_torch
 from libgpm.checkpoint import _creating
 from libgpm.checkpoint._kinds import Kind
 from libgpm.checkpoint._layout import Streams
-from libgpm.checkpoint._libraries import Found, find, is_array, is_jax, is_torch
+from libgpm.checkpoint._libraries import Found, find, is_array
 from libgpm.device import Device
 
 _KEY_TYPES = ("int64", "uint64")

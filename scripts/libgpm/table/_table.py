@@ -1,11 +1,9 @@
 """`Table`: opening one, and its calls."""
 
 import operator
-import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +13,7 @@ from libgpm._arrays import Unusable
 from libgpm._binding import has_gpu
 from libgpm.checkpoint._libraries import Found
 from libgpm.checkpoint._process import close_in_children, own, warn
-from libgpm.checkpoint._runs import default_pool
+from libgpm.checkpoint._runs import PoolLike, open_pool
 from libgpm.device import Device
 from libgpm.errors import Code, GpmError
 from libgpm.pool import Pool
@@ -40,7 +38,7 @@ class Table:
         capacity: int | None = None,
         value_shape: int | Sequence[int] | None = None,
         dtype: Any = None,
-        pool: Pool | str | os.PathLike[str] | None = None,
+        pool: PoolLike = None,
     ) -> None:
         self._device = Device(pool._abi.path) if isinstance(pool, Pool) else _own_device()
         self._abi, self._lock = self._device._abi, threading.Lock()
@@ -50,8 +48,7 @@ class Table:
         if name is None:
             handle = self._create(None, "", capacity, shape, dtype)
         else:
-            if not isinstance(pool, Pool):
-                pool = Pool(self._device, Path(pool or default_pool()).expanduser())
+            pool = open_pool(pool, self._device)
             if name in pool:
                 _require_format(pool, name, shape, dtype)
                 handle = self._abi.get("table_open", pool._handle, name, capacity or 0)
