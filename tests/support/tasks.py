@@ -1,7 +1,5 @@
 """What the tests of the task runtime's two studies share."""
 
-import csv
-
 from gpmbench.core.results import Gpu, Machine, Target
 from gpmbench.studies.scheduling import runtime
 from support.plans import plan_for
@@ -42,8 +40,3 @@ def measured(job, pool):
     cell = job.cell(status="ok", timing=outcome.timing, **outcome.details)
     cell.write(job.output)
     return cell
-
-
-def rows_of(table):
-    with table.open() as lines:
-        return list(csv.DictReader(lines, delimiter="\t"))

@@ -17,7 +17,8 @@ from gpmbench.studies.scheduling.planner import Planner, plan
 from gpmbench.studies.scheduling.profiles import Profiles
 from gpmbench.studies.scheduling.runtime import Runtime
 from gpmbench.studies.scheduling.simulator import simulate
-from support.tasks import built, fast_gpu, measured, prepared_plan, rows_of
+from support.tables import rows_of
+from support.tasks import built, fast_gpu, measured, prepared_plan
 
 pytestmark = pytest.mark.slow
 

@@ -1,4 +1,3 @@
-import csv
 import os
 import re
 from pathlib import Path
@@ -14,6 +13,7 @@ from gpmbench.studies.paper.reports.verdicts import judge
 from gpmbench.studies.paper.results import SweepCell
 from report.made_up import ROOT, around
 from support.plans import CONFIG, plan_for
+from support.tables import rows_of
 
 UNTESTABLE = "not testable here"
 CHECKPOINTS = "GPM beats CAP-fs on checkpoints"
@@ -205,5 +205,5 @@ def test_our_copy_of_the_published_values_is_faithful():
     source = Path(os.environ.get("GPM_TEST_DATA", "/nonexistent"), "paper.tsv")
     if not source.exists():
         pytest.skip("GPM_TEST_DATA does not name a directory with paper.tsv")
-    for row in csv.DictReader(source.read_text().splitlines(), delimiter="\t"):
+    for row in rows_of(source):
         assert paper.values(row["item"])[row["subject"], row["series"]] == float(row["value"])

@@ -1,5 +1,3 @@
-import csv
-
 import pytest
 
 from gpmbench.core.timing import summarise
@@ -8,6 +6,7 @@ from gpmbench.report.summary import summarise as summary_of
 from gpmbench.studies.crashtest.findings import Findings, Trial, Violation
 from gpmbench.studies.crashtest.reports import crashtest
 from gpmbench.studies.paper.reports import table5
+from support.tables import rows_of
 
 
 def test_table5_divides_the_recovery_by_each_whole_and_marks_a_gap(run, capsys):
@@ -50,7 +49,7 @@ def crash_table(run, *, violations=0, caught=True, torn=9):
         result.write(path)
     crashtest.write(run.machine, paths, run.reports)
     table = run.reports / "crashtest.tsv"
-    rows = list(csv.DictReader(table.read_text().splitlines(), delimiter="\t"))
+    rows = rows_of(table)
     printing.show([summary := summary_of(crashtest.__name__, run.machine, table)])
     return rows, summary.passed
 

@@ -1,5 +1,3 @@
-import csv
-
 import numpy as np
 import pytest
 
@@ -14,6 +12,7 @@ from gpmbench.studies.projection.settings import SHIPPED, read_medium
 from libgpm.crash.record import DMA, KERNEL, ORIGIN, STORE, Record
 from report.made_up import ROOT, targets
 from support.plans import CONFIG, plan_for
+from support.tables import rows_of
 
 RECORDED = ROOT / "results/reference/h200"
 OPTANE = (SHIPPED / "optane.yaml").read_text()
@@ -86,7 +85,7 @@ def test_a_users_medium_is_projected_in_a_replay_and_an_edit_redoes_it(tmp_path,
     own.write_text(OPTANE.replace("compare_with: paper", "").replace("value: 12.5\n", "value: 5\n"))
     settings = {"replay": RECORDED, "out": tmp_path, "media": f"Optane, {own}", "workloads": "hs"}
     (job := (run := targets(**settings)).report_job("projection")).run()
-    rows = list(csv.DictReader(job.output.read_text().splitlines(), delimiter="\t"))
+    rows = rows_of(job.output)
     columns = "workload mode medium seconds speedup paper_speedup gbps paper_gbps"
     assert list(rows[0])[:8] == columns.split()
     gpm = {row["medium"]: row for row in rows if row["mode"] == "gpm"}

@@ -18,7 +18,8 @@ from gpmbench.studies.scheduling.simulator import simulate
 from libgpm import GpmError
 from support.nvcc import find_nvcc
 from support.rig import BUILDS
-from support.tasks import built, fast_gpu, measured, prepared_plan, rows_of
+from support.tables import rows_of
+from support.tasks import built, fast_gpu, measured, prepared_plan
 
 pytestmark = pytest.mark.slow
 

@@ -1,6 +1,5 @@
 """A made-up study with round numbers, replayed."""
 
-import csv
 import subprocess
 import sys
 
@@ -10,6 +9,7 @@ from gpmbench.core.timing import summarise
 from gpmbench.report.summary import summarise as summary_of
 from gpmbench.studies.sharing.results import Counters, PairsCell, ProfileCell, Run, Share
 from studies.sharing.studies import MACHINE, ROOT, case
+from support.tables import rows_of
 
 pytestmark = pytest.mark.slow
 
@@ -62,8 +62,7 @@ def replayed(tmp_path_factory):
 
 
 def rows(replayed, name):
-    with (replayed[0] / f"out/reports/{name}.tsv").open() as table:
-        return list(csv.DictReader(table, delimiter="\t"))
+    return rows_of(replayed[0] / f"out/reports/{name}.tsv")
 
 
 def numbers(row, *columns):

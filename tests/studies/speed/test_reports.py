@@ -90,7 +90,7 @@ def test_a_failed_link_leaves_shares_without_a_target(run):
 
 
 @pytest.mark.parametrize(
-    ("workload", "message"), [("bfs", "counts no items"), ("cfd", "No result gives")]
+    ("workload", "message"), [("bfs", "has no items"), ("cfd", "No result gives")]
 )
 def test_cells_that_give_no_metric_are_refused(run, workload, message):
     run.add(workload, "gpm", 1, items=0)

@@ -16,6 +16,7 @@ from gpmbench.core.builds import Builds
 from gpmbench.core.errors import UserError
 from gpmbench.core.sources import cuda_sources
 from gpmbench.core.verify import digest
+from gpmbench.harness.modes.store import POISON
 from gpmbench.studies.scheduling.check import check
 from gpmbench.studies.scheduling.costs import HOST, POOL, Costs, Step
 from gpmbench.studies.scheduling.graph import Graph, Task
@@ -25,7 +26,7 @@ from libgpm.toolchain import Toolchain
 
 EXECUTOR = Path(__file__).with_name("executor.cu")
 GPU_LANES = ("gpu0", "gpu0 in", "gpu0 out")
-ALIGNMENT, MOST_ARGUMENTS, POISON = 256, 14, 0xFF
+ALIGNMENT, MOST_ARGUMENTS = 256, 14
 
 
 class Call(NamedTuple):

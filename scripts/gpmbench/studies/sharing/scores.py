@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pandas as pd
+from rich.text import Text
 
 from gpmbench.core.errors import UserError
 from gpmbench.core.results import Cell, Machine
-from gpmbench.report import charts, tsv
+from gpmbench.report import charts, printing, tsv
 from gpmbench.report.interval import Interval, rate
 from gpmbench.studies.sharing.results import Case, PairsCell, Run, Sharing
 
 R = TypeVar("R", bound=Cell)
 
 SCORES = ("p1", "p2", "weighted_speedup", "fairness", "throughput")
+HEADINGS = ("p1", "p2", "Weighted", "Fairness", "Rounds/s")
 SCORE_COLUMNS = {name: kind for score in SCORES for name, kind in tsv.interval(score).items()}
 COLUMNS = {
     **dict.fromkeys(("file", "case", "exec1", "exec2", "sharing"), tsv.TEXT),
@@ -103,3 +105,15 @@ def _fairness(ratio: Interval) -> Interval:
 def first_modes(rows: pd.DataFrame) -> pd.Series:
     """The mode in which each case's first tenant persists, or empty."""
     return rows["exec1"].map(lambda program: program.partition(":")[2])
+
+
+def drawn(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows that have a bar. If no case shares the GPU, each is a marked gap."""
+    rows = table[table["sharing"] != "alone"]
+    return table.assign(sharing="time-sliced", status="not asked for") if rows.empty else rows
+
+
+def printed(row: Any) -> list[Text]:
+    """The scores under `HEADINGS`, or only why the row has none."""
+    values = [printing.measured(row, getattr(row, score)) for score in SCORES]
+    return values if row.status == "ok" else values[:1]

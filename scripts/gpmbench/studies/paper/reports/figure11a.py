@@ -66,7 +66,9 @@ def headline_note(rows: pd.DataFrame) -> str:
 
 
 def series(rows: pd.DataFrame) -> pd.Series:
-    return rows["partitions"].astype(float).map("{:,.0f} partitions".format)
+    """The name of each row's log."""
+    partitions = rows["partitions"].astype(float).map("{:,.0f} partitions".format)
+    return partitions.where(rows["log"] != "hcl", "HCL")
 
 
 def chart(machine: Machine, table: pd.DataFrame) -> "charts.Frame":
@@ -81,8 +83,7 @@ def chart(machine: Machine, table: pd.DataFrame) -> "charts.Frame":
 def summary(machine: Machine, table: Path) -> Summary:
     rows = tsv.read(table, COLUMNS)
     shown = printing.new_table("Workload", "Log", "Time", "HCL over it", "paper")
-    logs = series(rows).where(rows["log"] != "hcl", "HCL")
-    for row in rows.assign(name=logs).itertuples():
+    for row in rows.assign(name=series(rows)).itertuples():
         line = [Text(row.label if row.log == "hcl" else ""), Text(row.name)]
         verified = row.status == "ok"
         line.append(Text(printing.duration(row.seconds) if verified else "-"))

@@ -72,7 +72,7 @@ def write(machine: Path, cells: Sequence[Path], directory: Path, log_partitions:
 
 
 def _named(table: pd.DataFrame) -> pd.DataFrame:
-    return table.assign(name=series(table).where(table["log"] != "hcl", "HCL"))
+    return table.assign(name=series(table))
 
 
 def chart(machine: Machine, table: pd.DataFrame) -> "charts.Frame":

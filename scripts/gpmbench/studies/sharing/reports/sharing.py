@@ -35,9 +35,7 @@ def write(machine: Path, cells: Sequence[Path], directory: Path) -> None:
 def chart(machine: Machine, table: pd.DataFrame) -> "charts.Frame":
     """A group of bars for each neighbour. Where every first tenant persists, its mode is the
     series. Otherwise the way of sharing is, and each first tenant has a panel."""
-    rows = table[table["sharing"] != "alone"]
-    if rows.empty:
-        rows = table.assign(sharing="time-sliced", status="not asked for")
+    rows = scores.drawn(table)
     sharing, modes = rows["sharing"].map(NAMES), scores.first_modes(rows)
     rows = rows.assign(group=rows["keyword2"].map(_short))
     if (modes != "").all():
@@ -122,10 +120,7 @@ def summary(machine: Machine, table: Path) -> Summary:
 
 
 def _scores(rows: pd.DataFrame, title: str) -> Table:
-    shown = printing.new_table("Case", "p1", "p2", "Weighted", "Fairness", "Rounds/s", title=title)
+    shown = printing.new_table("Case", *scores.HEADINGS, title=title)
     for row in rows.itertuples():
-        values = [printing.measured(row, getattr(row, score)) for score in scores.SCORES]
-        shown.add_row(
-            Text(f"{row.case}: {row.label}"), *values[: None if row.status == "ok" else 1]
-        )
+        shown.add_row(Text(f"{row.case}: {row.label}"), *scores.printed(row))
     return shown

@@ -56,9 +56,7 @@ def _groups(rows: pd.DataFrame) -> pd.Series:
 
 
 def chart(machine: Machine, table: pd.DataFrame) -> "charts.Frame":
-    rows = table[table["sharing"] != "alone"]
-    if rows.empty:
-        rows = table.assign(sharing="time-sliced", status="not asked for")
+    rows = scores.drawn(table)
     rows = rows.assign(group=_groups(rows))
     frame = charts.frame(machine, table, scores.COLOURS, scores.MEANING, [NOTE], strips=2)
     strips = {"Geometric mean": TITLES, "Rounds/s of both": {"throughput": "Throughput"}}
@@ -74,9 +72,8 @@ def chart(machine: Machine, table: pd.DataFrame) -> "charts.Frame":
 def summary(machine: Machine, table: Path) -> Summary:
     rows = tsv.read(table, COLUMNS)
     names = _groups(rows) + " (" + rows["sharing"].map(NAMES) + ")"
-    shown = printing.new_table("Group", "Cases", "p1", "p2", "Weighted", "Fairness", "Rounds/s")
+    shown = printing.new_table("Group", "Cases", *scores.HEADINGS)
     for name, row in zip(names, rows.itertuples(), strict=True):
-        values = [printing.measured(row, getattr(row, score)) for score in scores.SCORES]
         count = f"{row.cases_verified} of {row.cases}"
-        shown.add_row(Text(name), count, *values[: None if row.status == "ok" else 1])
+        shown.add_row(Text(name), count, *scores.printed(row))
     return Summary.of("Sharing the GPU: geometric means", machine, rows, names, [shown], [NOTE])

@@ -6,7 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from gpmbench.core.results import Machine
-from gpmbench.report import charts, printing, raw, speedups, tsv
+from gpmbench.report import charts, printing, raw, tsv
+from gpmbench.report.interval import Interval
 from gpmbench.report.summary import Summary
 from gpmbench.studies.speed.training.cells import COPY
 from gpmbench.studies.speed.training.results import TrainingCell
@@ -54,8 +55,7 @@ def _rows(cell: TrainingCell) -> list[dict[str, object]]:
     rows = []
     for name, timing in timings.items():
         method, _, interval = name.rpartition("/")
-        ratio = speedups.measured(cell.timing, timing)
-        row = {f"slowdown{end}": ratio[f"speedup{end}"] for end in ("", "_low", "_high")}
+        row = Interval.of(timing).over(Interval.of(cell.timing)).columns("slowdown")
         rows.append(common | row | {"method": method, "interval": int(interval)})
     return rows
 

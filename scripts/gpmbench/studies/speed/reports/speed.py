@@ -148,14 +148,9 @@ def _is_ceiling(unit: str) -> bool:
 def _value(metric: Metric, cell: Cell) -> float | None:
     if cell.timing is None:
         return None
-    count: int | None = getattr(cell, metric.counts)
-    if count is None or count <= 0:
-        raise UserError(
-            f"The result of {cell.workload} counts no {metric.counts}, which {metric.name} needs.\n"
-            "Delete it and run its job again."
-        )
+    count = raw.count(cell, metric.counts)
     if metric.phase and metric.phase not in cell.phases:
-        raise raw.lacking(cell, f"the time of its {metric.phase}")
+        raise raw.lacking(cell, f"time of its {metric.phase}")
     seconds = cell.phases.get(metric.phase, cell.timing).median
     if metric.unit in _TIMES:
         return seconds / count * _TIMES[metric.unit]

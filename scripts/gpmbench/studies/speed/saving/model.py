@@ -8,15 +8,11 @@ from gpmbench.core.errors import Unavailable
 from gpmbench.core.verify import digest, require_equal
 from gpmbench.harness.bench import Bench
 from gpmbench.harness.modes.store import POISON
-from gpmbench.studies.speed.peers import torch_for
+from gpmbench.studies.speed.peers import device_name, torch_for
 
 LAYERS = 25
 LAYER = (3072, 3, 1024, 1, 1, 1, 4096, 4, 4096, 1, 1, 1)
 """The proportions of a transformer block's weights, biases and norms."""
-
-
-def torch_device(bench: Bench) -> str:
-    return "cpu" if bench.device.emulated else "cuda"
 
 
 class Model:
@@ -28,13 +24,13 @@ class Model:
         counts = np.diff(ends, prepend=0).tolist()
         self.state: dict[str, Any]
         try:
-            torch = None if plain else torch_for(torch_device(bench))
+            torch = None if plain else torch_for(device_name(bench.device))
         except Unavailable:
             torch = None
         if torch is None:
             self.state = {f"w{i}": bench.device.empty(n, np.int32) for i, n in enumerate(counts)}
         else:
-            options = {"dtype": torch.int32, "device": torch_device(bench)}
+            options = {"dtype": torch.int32, "device": device_name(bench.device)}
             self.state = {f"w{i}": torch.empty(n, **options) for i, n in enumerate(counts)}
         self.implementation = f"tensors of PyTorch {torch.__version__}" if torch else ""
 

@@ -12,8 +12,8 @@ from gpmbench.harness.bench import Bench
 from gpmbench.harness.generated import Integers
 from gpmbench.harness.trial import Outcome
 from gpmbench.machine.scratch import scratch
-from gpmbench.studies.speed.peers import imported, torch_for
-from gpmbench.studies.speed.saving.model import Model, torch_device
+from gpmbench.studies.speed.peers import device_name, directory_of, imported, torch_for
+from gpmbench.studies.speed.saving.model import Model
 from libgpm import Checkpoint, Pool, Region
 
 DISK_THREADS, DISK_PART = (8, 32), 8 << 20
@@ -31,12 +31,6 @@ def _check_saved(model: Model, checkpoint: Checkpoint) -> None:
     model.spoil()
     require_equal("the step", checkpoint.restore() or 0, model.turn)
     model.check()
-
-
-def files(bench: Bench) -> Path:
-    if not bench.pool.path.is_dir():
-        raise Unavailable("It writes files, and the pool is a device.")
-    return bench.pool.path
 
 
 def save(bench: Bench) -> Outcome:
@@ -93,7 +87,8 @@ def save_stall(bench: Bench) -> Outcome:
 
 
 def torch_save(bench: Bench) -> Outcome:
-    torch, model, path = torch_for(torch_device(bench)), Model(bench), files(bench) / "state.pt"
+    torch, model = torch_for(device_name(bench.device)), Model(bench)
+    path = directory_of(bench.pool) / "state.pt"
 
     def one(clock: Stopwatch) -> None:
         model.renew()
@@ -107,14 +102,14 @@ def torch_save(bench: Bench) -> Outcome:
 
 def safetensors_load(bench: Bench) -> Outcome:
     """It loads the same file each time, into new tensors."""
-    torch_for(torch_device(bench))
-    safetensors, model = imported("safetensors.torch"), Model(bench)
+    torch_for(device := device_name(bench.device))
+    safetensors, model = imported("safetensors.torch", "safetensors"), Model(bench)
     model.renew()
-    safetensors.save_file(model.state, path := files(bench) / "state.safetensors")
+    safetensors.save_file(model.state, path := directory_of(bench.pool) / "state.safetensors")
 
     def one(clock: Stopwatch) -> None:
         with clock.running():
-            loaded = safetensors.load_file(path, device=torch_device(bench))
+            loaded = safetensors.load_file(path, device=device)
         model.check(loaded)
         for tensor in loaded.values():  # PyTorch will hand this memory out again
             tensor.zero_()

@@ -15,7 +15,7 @@ from gpmbench.core.errors import Unavailable, UserError, WrongAnswer
 from gpmbench.core.results import Timing
 from gpmbench.core.timing import summarise
 from gpmbench.harness.trial import Outcome
-from gpmbench.studies.speed.peers import imported
+from gpmbench.studies.speed.peers import device_name, imported
 from gpmbench.studies.speed.training.jobs import (
     GPT2,
     SHAPES,
@@ -60,7 +60,7 @@ class Setup:
 
     @property
     def device(self) -> str:
-        return "cpu" if Device(self.binding).emulated else "cuda"
+        return device_name(Device(self.binding))
 
     def gpt2(self, seed: int = 0) -> Job:
         shape = SHAPES[self.scale]

@@ -11,8 +11,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from gpmbench.core.errors import Unavailable
-from gpmbench.studies.speed.peers import imported
+from gpmbench.studies.speed.peers import directory_of, imported
 from gpmbench.studies.speed.training.jobs import Job
 from libgpm import Checkpoint, Pool
 
@@ -25,9 +24,7 @@ class Method:
 
     @property
     def path(self) -> Path:
-        if not self.pool.path.is_dir():
-            raise Unavailable("It writes files, and the pool is a device.")
-        return self.pool.path / type(self).__name__
+        return directory_of(self.pool) / type(self).__name__
 
     def step(self) -> Any:
         loss = self.job.backward()
