@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from gpmbench.core import parallel
 from gpmbench.core.errors import WrongAnswer
 from gpmbench.core.timing import Stopwatch
 from gpmbench.harness.modes import MODES
@@ -105,3 +106,14 @@ def test_samples_that_disagree_within_the_tolerance_are_caught(emulated, shm, mo
     monkeypatch.setattr(workload, "verify", nudge_and_verify)
     with pytest.raises(WrongAnswer, match="different samples"):
         run_trial(workload, store, repeats=1)
+
+
+@pytest.mark.parametrize("name", ["bfs", "kvs", "db_update"])
+def test_an_answer_of_many_pieces_is_checked_to_its_end(emulated, shm, monkeypatch, name):
+    workload, store = finished(emulated, shm, name)
+    monkeypatch.setattr(parallel, "PIECE_BYTES", 256)
+    answer = [part.copy() for part in workload.verify(store.saved())]
+    assert answer[0].nbytes > 4 * parallel.PIECE_BYTES
+    answer[0].flat[-1] ^= 1
+    with pytest.raises(WrongAnswer, match="1 of"):
+        workload.check(answer)

@@ -29,3 +29,11 @@ def pieces(array: NDArray[Any]) -> list[NDArray[Any]]:
 
 def fill(array: NDArray[Any], byte: int) -> None:
     each(lambda piece: piece.view(np.uint8).fill(byte), pieces(array))
+
+
+def concatenate(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Of flat arrays of one type. Most of the time goes into touching the new memory."""
+    ends = np.cumsum([len(part) for part in parts])
+    whole = np.empty(ends[-1], parts[0].dtype)
+    each(lambda pair: np.copyto(*pair), list(zip(np.split(whole, ends[:-1]), parts, strict=True)))
+    return whole

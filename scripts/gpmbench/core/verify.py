@@ -13,7 +13,8 @@ from gpmbench.core.errors import WrongAnswer
 
 def require_equal(what: str, found: ArrayLike, expected: ArrayLike) -> None:
     found, expected = _same_shape(what, found, expected)
-    _require_all(what, found == expected, found, expected)
+    if found.nbytes <= parallel.PIECE_BYTES or not _equal_in_pieces(found, expected):
+        _require_all(what, found == expected, found, expected)
 
 
 def require_close(
@@ -49,6 +50,12 @@ def _same_shape(
     if found.shape != expected.shape:
         raise WrongAnswer(f"{what}: the shape is {found.shape}, and should be {expected.shape}")
     return found, expected
+
+
+def _equal_in_pieces(found: NDArray[Any], expected: NDArray[Any]) -> bool:
+    count = found.nbytes // parallel.PIECE_BYTES
+    cut = (np.array_split(array.reshape(-1), count) for array in (found, expected))
+    return all(parallel.each(lambda pair: np.array_equal(*pair), list(zip(*cut, strict=True))))
 
 
 def _require_all(

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
+from gpmbench.core import parallel
 from gpmbench.core.errors import WrongAnswer
 from gpmbench.core.timing import Stopwatch
 from gpmbench.core.verify import require_equal
@@ -32,12 +33,20 @@ class BfsTask(Task[BfsSizes]):
         self.items = int(data["levels"].max()) + 1
 
     def answer(self, saved: Saved) -> Answer:
-        entries = saved.arrays["queue"][: saved.mark]
-        vertices = entries & np.uint32(STARTS_LEVEL - 1)
-        if vertices.max(initial=0) >= self.vertices:
-            raise WrongAnswer("the queue holds a vertex that is not in the graph")
-        levels = np.full(self.vertices, -1, np.int32)
-        levels[vertices] = np.cumsum(entries >= STARTS_LEVEL, dtype=np.int32) - 1
+        pieces = parallel.pieces(saved.arrays["queue"][: saved.mark])
+        begun = parallel.each(lambda piece: np.count_nonzero(piece >= STARTS_LEVEL), pieces)
+        before = np.cumsum([0, *begun], dtype=np.int32)
+        levels = np.empty(self.vertices, np.int32)
+        parallel.fill(levels, 0xFF)  # which is -1
+
+        def place(index: int) -> None:
+            vertices = pieces[index] & np.uint32(STARTS_LEVEL - 1)
+            if vertices.max() >= self.vertices:
+                raise WrongAnswer("the queue holds a vertex that is not in the graph")
+            starts = pieces[index] >= STARTS_LEVEL
+            levels[vertices] = np.cumsum(starts, dtype=np.int32) + (before[index] - 1)
+
+        parallel.each(place, range(len(pieces)))
         return [levels]
 
     def check(self, answer: Answer) -> None:

@@ -34,7 +34,7 @@ def contents(table: NDArray[Any]) -> NDArray[Any]:
     """The pairs in order of hash. Raises unless a lookup would reach every one of them."""
     keys, starts = table["key"], range(0, len(table), PIECE_SLOTS)
 
-    def read(start: int) -> tuple[NDArray[Any], NDArray[np.int64]]:
+    def read(start: int) -> tuple[NDArray[Any], NDArray[Any]]:
         slots = start + np.flatnonzero(keys[start : start + PIECE_SLOTS] != 0)
         pairs = table.take(slots)
         homes = home_slots(pairs["key"], len(table))
@@ -44,13 +44,15 @@ def contents(table: NDArray[Any]) -> NDArray[Any]:
             if not keys[passed].all():
                 raise WrongAnswer("a key lies beyond a free slot, where no lookup finds it")
             passed = (passed + 1) % len(table)
-        return pairs, homes // PIECE_SLOTS
+        strays = homes // PIECE_SLOTS != start // PIECE_SLOTS
+        return pairs.compress(~strays), pairs.compress(strays)
 
     # Pieces are sorted apart, once the few pairs that spilled out of their own are handed back.
-    groups: list[list[NDArray[Any]]] = [[] for _ in starts]
-    for piece, (pairs, owners) in enumerate(parallel.each(read, starts)):
-        strays = np.flatnonzero(owners != piece)
-        groups[piece].append(np.delete(pairs, strays) if len(strays) else pairs)
-        for stray in strays:
-            groups[owners[stray]].append(pairs[stray : stray + 1])
-    return np.concatenate(parallel.each(lambda group: by_hash(np.concatenate(group)), groups))
+    settled, spilled = zip(*parallel.each(read, starts), strict=True)
+    strays = np.concatenate(spilled)
+    owners = home_slots(strays["key"], len(table)) // PIECE_SLOTS
+
+    def sort(piece: int) -> NDArray[np.uint64]:
+        return by_hash(np.concatenate([settled[piece], strays[owners == piece]])).view(np.uint64)
+
+    return parallel.concatenate(parallel.each(sort, range(len(starts)))).view(PAIR)
