@@ -8,9 +8,8 @@ from gpmbench.core.errors import Unavailable, UserError
 from gpmbench.core.layout import INSTALLED, WORKFLOW
 from gpmbench.harness.modes import mode_names, recovering_modes
 from gpmbench.harness.workload import workload_names
-from gpmbench.studies.crashtest import methods, queues
-from gpmbench.studies.crashtest.heaps import USES
-from gpmbench.studies.crashtest.subjects import BACKGROUND, LIBRARY
+from gpmbench.studies.crashtest import methods
+from gpmbench.studies.crashtest.subjects import KILLED, LIBRARY
 from libgpm import GpmError
 
 BUILDS = (Path() if INSTALLED else WORKFLOW) / "build" / "cache"
@@ -27,7 +26,7 @@ def main() -> int:
     power_loss.add_argument("subject", choices=[*LIBRARY, *workload_names()])
     power_loss.add_argument("mode", choices=mode_names())
     kill = methods_parser.add_parser("kill", help="real processes")
-    kill.add_argument("subject", choices=[*BACKGROUND, *USES, queues.NAME, *workload_names()])
+    kill.add_argument("subject", choices=[*KILLED, *workload_names()])
     kill.add_argument("mode", choices=recovering_modes())
     kill.add_argument("--sizes", type=sizes, required=True, help="such as side=128,steps=120")
     kill.add_argument("--architecture", help="such as sm_90; without it, the emulator")

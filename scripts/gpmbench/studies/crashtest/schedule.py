@@ -9,12 +9,15 @@ from gpmbench.studies.crashtest.findings import CONTROL_MODE
 from gpmbench.studies.crashtest.mutants.catalogue import mutants
 from gpmbench.studies.crashtest.mutants.sites import path_of
 from gpmbench.studies.crashtest.settings import CrashSettings
-from gpmbench.studies.crashtest.subjects import BACKGROUND, LIBRARY
+from gpmbench.studies.crashtest.subjects import KILLED, LIBRARY
 
 CONTROLS = ("kvs", "hs")
 """A transaction and a checkpoint, to be torn under the control mode."""
 QUICK = {"heap": 33, "heap_graph": 30, "hierarchical_log": 5, "conventional_log": 5}
 """Subjects whose images cost least, and how many times `crash_images` they get."""
+SLOW = dict.fromkeys(("async_checkpoint", "incremental_checkpoint", "growing_checkpoint"), 2000)
+SLOW |= {tables.NAME: 2000, "disk_copy": 80}
+"""Those whose images each cost ten of others', and the most that they get."""
 
 
 def tests(settings: Settings) -> list[str]:
@@ -31,11 +34,7 @@ def tests(settings: Settings) -> list[str]:
     ]
     return [
         *(f"power-loss/{name}/{mode}" for name, mode in chosen),
-        *(
-            f"kill/{name}/{mode}"
-            for name, mode in chosen
-            if (name, mode) in bars or name in (*BACKGROUND, *heaps.USES, queues.NAME)
-        ),
+        *(f"kill/{name}/{mode}" for name, mode in chosen if (name, mode) in bars or name in KILLED),
         *(f"mutants/{name}" for name in _mutants(settings, everything)),
     ]
 
@@ -58,8 +57,8 @@ def images(settings: Settings, subject: str, mode: str) -> int:
         return 500
     if subject in programs.NAMES:
         return min(asked, programs.NAMES[subject])
-    if subject in (*BACKGROUND, "growing_checkpoint"):  # each of their images costs ten of others'
-        return min(asked, 80 if subject == "disk_copy" else 2000)
+    if subject in SLOW:
+        return min(asked, SLOW[subject])
     return asked * QUICK.get(subject, 1)
 
 
@@ -70,7 +69,7 @@ def kill_sizes(settings: Settings, subject: str) -> dict[str, int]:
         return queues.KILL_SIZES
     if subject == tables.NAME:
         return tables.KILL_SIZES
-    if subject in BACKGROUND:
+    if subject in KILLED:
         return {"cells": 1 << 14, "steps": 8}
     return settings.sizes_of(subject, "smoke").model_dump()
 

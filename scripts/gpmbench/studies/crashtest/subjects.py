@@ -34,13 +34,8 @@ LIBRARY = {
     **dict.fromkeys([tables.NAME, queues.NAME, *heaps.USES, *programs.NAMES], ("gpm",)),
 }
 """The library's own subjects, and their modes."""
-BACKGROUND = {
-    "async_checkpoint": AsyncSaves,
-    "disk_copy": DiskCopies,
-    "incremental_checkpoint": IncrementalSaves,
-    tables.NAME: tables.TableBatches,
-}
-"""Those that work in the background, which are killed too."""
+KILLED = [name for name in LIBRARY if name not in programs.NAMES]
+"""The others are programs that only the emulator's record can interrupt."""
 LONG = {"cells": 4200, "steps": 3}
 """A checkpoint that crosses the link in more parts than there are streams for it."""
 
