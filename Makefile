@@ -10,7 +10,7 @@ PYTEST := $(VENV)/bin/python -m pytest --numprocesses=3 --dist=loadgroup --no-lo
 NVCC := $(or $(shell command -v nvcc),$(or $(CUDA_HOME),/usr/local/cuda)/bin/nvcc)
 
 .DEFAULT_GOAL := figure9
-.PHONY: setup test test-slow test-all lint always
+.PHONY: setup test test-slow test-all figures lint always
 .SUFFIXES:
 
 setup: $(READY)
@@ -23,6 +23,9 @@ test-slow: $(READY)
 
 test-all: $(READY)
 	$(PYTEST)
+
+figures: $(READY)
+	PYTHONPATH=tests $(VENV)/bin/python -m docs.figures
 
 lint: $(VENV)/.ready-lint
 	$(VENV)/bin/ruff check .

@@ -2,7 +2,7 @@
 
 After a change to the record, this rewrites the figures, and lists what is left to do by hand:
 
-    PYTHONPATH=tests .venv/bin/python -m docs.figures
+    make figures
 
 tests/docs/test_figures.py makes the same checks, and changes nothing.
 
