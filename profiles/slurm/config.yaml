@@ -1,7 +1,7 @@
 # See docs/gpmbench/cluster.md. The rules name their groups, and ask for a whole node and a GPU.
 executor: slurm
 jobs: 16
-group-components: { build: 1000, prepare: 1000, crash: 1000 } # each is one job
+group-components: { build: 1000, prepare: 1000, crash: 1000, count: 1000 } # each is one job
 default-resources:
   slurm_extra: "'--exclusive'"
   # slurm_partition: gpu

@@ -134,6 +134,14 @@ def test_a_floor_is_steps_and_bytes_on_the_modes_path(run, no_plot):
     assert set(rows[rows["modelled_share"].isna()].index.get_level_values("mode")) == {"cap-mm"}
 
 
+def test_no_floor_comes_from_another_machine(run, no_plot):
+    for name in CELLS:
+        run.change(name, host="another")
+    row = run.report("movement_floors").set_index(["workload", "mode"]).loc["bfs", "cap-fs"]
+    assert row["status"] == "unavailable"
+    assert "another machine" in row["reason"]
+
+
 @pytest.mark.parametrize("name", SIZES)
 def test_steps_are_the_commits_that_a_workload_makes(emulated, shm, name):
     workload = emulated.workload(name, find_workload(name).crash_sizes)

@@ -6,7 +6,16 @@ from gpmbench.pipeline.doctor.examination import NEEDED, STORES, Examination
 from gpmbench.pipeline.doctor.toolchain import CXX
 
 REPLAY = "Reports of a recorded run: snakemake TARGET --config replay=results/reference/CARD"
-NEED_CXX = ("figure1", "figure1a", "figure1b", "claims", "paper", "crashtest", "speed")
+NEED_CXX = (
+    "figure1",
+    "figure1a",
+    "figure1b",
+    "claims",
+    "paper",
+    "crashtest",
+    "speed",
+    "projection",
+)
 """They build CPU versions or the emulator, on a GPU's host too."""
 
 

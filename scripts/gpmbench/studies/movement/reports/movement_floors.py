@@ -69,6 +69,9 @@ def _row(study: Study, cell: Cell) -> dict[str, object]:
     if not path.ok:
         reason = f"There is no model of {path.route.name}. {path.curve.reason}"
         return row | {"status": "unavailable", "reason": reason}
+    if not raw.share_machine(cell, path.cell):
+        reason = f"The path {path.route.name} was measured on another machine."
+        return row | {"status": "unavailable", "reason": reason}
     floor = count * path.fit.seconds(raw.count(cell, "bytes_persisted") / count)
     share = rate(floor, cell.timing).columns("modelled_share")
     return row | share | {"modelled_floor_seconds": floor}
