@@ -60,11 +60,11 @@ compare: []
 # For `speed` and `movement`: a directory on the disk to measure. Unset, it is the results directory.
 disk: null
 
-# For `allocators`: a Matrix Market file for the dynamic graph, in place of a generated road map,
-# and the seconds that one case may take. Device malloc's slower cases are given up.
+# For `allocators`: a graph file, read as bfs_graph is, in place of a generated road map, and the
+# seconds that one case may take. Device malloc's slower cases are given up.
 allocators_graph: null
 allocators_limit: 0.5
-# A CUDA header with an allocator of your own to compare; see docs/libgpm/heap.md.
+# A CUDA header with an allocator of your own to compare; see docs/gpmbench/allocators.md.
 allocators_header: null
 
 # For `sharing`: files of cases in virbench's format, as a list or with commas.
