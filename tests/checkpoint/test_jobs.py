@@ -143,12 +143,23 @@ def test_tensors_with_an_offset_into_no_memory_are_refused(torch, pool):
             raise NotImplementedError
 
     (freed := torch.ones(9)[4:]).untyped_storage().resize_(0)
+    (shrunk := torch.ones(9)[4:]).untyped_storage().resize_(shrunk.nbytes)
     for tensor in (
         torch.Tensor._make_wrapper_subclass(Wrapper, (4,), (1,), storage_offset=8),
         freed,
+        shrunk,
     ):
         with refused(Code.INVALID_ARGUMENT, "Cannot save a: .*memory of its own"):
             Checkpoint("run", {"a": tensor}, pool=pool)
+
+
+def test_a_storage_that_shrinks_between_saves_is_refused(torch, pool):
+    with Checkpoint("run", {"a": (tensor := torch.ones(4096))}, pool=pool) as checkpoint:
+        checkpoint.save(1)
+        tensor.untyped_storage().resize_(tensor.nbytes - 4)
+        with refused(Code.INVALID_ARGUMENT, "Cannot save a: .*memory of its own"):
+            checkpoint.save(2)
+    assert libgpm.info("run", pool=pool)["step"] == 1
 
 
 def test_load_gives_tensors_of_any_type_and_keeps_ties(torch, pool):

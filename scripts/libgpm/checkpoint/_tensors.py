@@ -10,9 +10,8 @@ import numpy as np
 from libgpm._abi import Abi
 from libgpm._arrays import Unusable, in_capsule
 from libgpm.checkpoint._kinds import Kind
-from libgpm.checkpoint._libraries import find, torch_kind
+from libgpm.checkpoint._libraries import torch_kind
 
-_LOW = 1 << 32
 _HOLDING_THE_GIL = ctypes.PYFUNCTYPE(ctypes.c_int, *[ctypes.c_uint64] * 6)
 
 
@@ -27,13 +26,25 @@ def find_plain_tensors(tensors: list[Any], abi: Abi) -> tuple[list[Kind], list[i
         is_complex = any(kind.dtype.startswith("complex") for kind in set(kinds))
         if any(map(tensor.is_neg, tensors)) or (is_complex and any(map(tensor.is_conj, tensors))):
             return None
-        # A tensor whose storage has been freed has its offset for an address.
-        if min(addresses, default=_LOW) < _LOW:
-            for low in (it for it, at in zip(tensors, addresses, strict=True) if at < _LOW):
-                find(low)
+        kinds = list(map(dict(zip(models, kinds, strict=True)).__getitem__, firsts))
+        return (kinds, addresses) if _lie_in_storage(tensors, kinds, addresses) else None
     except (BufferError, RuntimeError, ValueError, Unusable):
         return None
-    return list(map(dict(zip(models, kinds, strict=True)).__getitem__, firsts)), addresses
+
+
+def _lie_in_storage(tensors: list[Any], kinds: list[Kind], addresses: list[int]) -> bool:
+    """A storage can be shrunk or freed under its tensors, as FSDP does."""
+    torch = sys.modules["torch"]
+    storages = list(map(torch.Tensor.untyped_storage, tensors))
+    starts, rooms, sizes = (
+        np.fromiter(map(fact, holders), np.int64, len(tensors))
+        for fact, holders in (
+            (torch.UntypedStorage.data_ptr, storages),
+            (torch.UntypedStorage.nbytes, storages),
+            (attrgetter("size"), kinds),
+        )
+    )
+    return bool(np.all((sizes == 0) | (starts != 0) & (addresses + sizes <= starts + rooms)))
 
 
 def _compare(tensors: list[Any], abi: Abi) -> tuple[list[int], list[int]]:
