@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from gpmbench.core.sources import cuda_sources
 from libgpm import Code, GpmError, _binding
 from libgpm._signature import read_signatures
 from libgpm.kernels import Module
@@ -163,3 +164,18 @@ def test_the_manuals_example_prints_what_it_says(tmp_path):
     command = [sys.executable, "-c", blocks["python"]]
     printed = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
     assert printed == blocks["text"]
+
+
+def test_the_binding_s_parts_define_each_of_its_functions_once(monkeypatch, tmp_path):
+    def functions(files):
+        texts = (source.read_text() for file in files for source in cuda_sources(file))
+        return sorted(name for text in texts for name in re.findall(r"(?m)^int gpmc_\w+", text))
+
+    given = []
+    monkeypatch.setattr(Toolchain, "_compile", lambda self, flags, files, _: given.append(files))
+    for in_parts in (False, True):
+        Toolchain("sm_90").build_binding(tmp_path, in_parts=in_parts)
+    whole, parts = given
+    assert len(parts) > len(whole)
+    emulator = functions([whole[0].with_name("emulator.cuh")])
+    assert functions(parts) == [name for name in functions(whole) if name not in emulator]
