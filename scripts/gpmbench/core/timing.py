@@ -8,8 +8,8 @@ from time import perf_counter
 from gpmbench.core.results import Timing
 from libgpm import Device
 
-TIGHT = 1.05
-"""An interval is tight if its ends are within this factor, which is a tie in a verdict."""
+TIE = 1.05
+"""Times within this factor are a tie, and an interval whose ends are is *tight*."""
 MOST_SAMPLES = 100
 
 
@@ -81,7 +81,7 @@ def take_samples(take: Callable[[], float], repeats: int, budget: float) -> Timi
 
 
 def _is_enough(timing: Timing) -> bool:
-    return timing.high <= TIGHT * timing.low or len(timing.samples) >= MOST_SAMPLES
+    return timing.high <= TIE * timing.low or len(timing.samples) >= MOST_SAMPLES
 
 
 def summarise(samples: list[float]) -> Timing:

@@ -31,7 +31,7 @@ def all_modes() -> list[str]:
     return [*mode_names(), "cpu"]
 
 
-def _names(value: Any) -> Any:
+def split_names(value: Any) -> Any:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
@@ -60,7 +60,7 @@ def _input(path: Path, info: ValidationInfo) -> Path:
     return existing(path) if info.context == CHECK_FILES else path
 
 
-Names = Annotated[list[str], BeforeValidator(_names), Field(min_length=1)]
+Names = Annotated[list[str], BeforeValidator(split_names), Field(min_length=1)]
 """A list, or words with commas between them."""
 Location = Annotated[Path, BeforeValidator(_path)]
 Input = Annotated[Location, AfterValidator(_input)]

@@ -99,17 +99,17 @@ def summary(comparison: Comparison, machine: Machine, rows: pd.DataFrame, *notes
         machine,
         rows,
         rows["label"] + " " + rows["mode"],
-        [printed(comparison, rows)],
+        [_printed(comparison, rows)],
         [*captions.missing_baselines(rows, comparison.baseline), *notes],
     )
 
 
-def printed(comparison: Comparison, rows: pd.DataFrame, title: str | None = None) -> Table:
+def _printed(comparison: Comparison, rows: pd.DataFrame) -> Table:
     modes = compared_modes(comparison, rows["mode"])
     times = [f"{comparison.baseline} time"] if len(modes) < 4 else []  # to fit 80 columns
     in_paper = set(rows.dropna(subset="paper_speedup")["mode"])
     headings = (heading for mode in modes for heading in [mode, "paper"][: 1 + (mode in in_paper)])
-    table = printing.new_table("Workload", *times, *headings, title=title)
+    table = printing.new_table("Workload", *times, *headings)
     for kind, of_kind in rows.groupby("kind", sort=False):
         table.add_row(Text(kind.capitalize(), style="italic"))
         for _, of_workload in of_kind.groupby("workload", sort=False):

@@ -34,7 +34,7 @@ class BfsTask(Task[BfsSizes]):
 
     def answer(self, saved: Saved) -> Answer:
         pieces = parallel.pieces(saved.arrays["queue"][: saved.mark])
-        begun = parallel.each(lambda piece: np.count_nonzero(piece >= STARTS_LEVEL), pieces)
+        begun = parallel.each(lambda piece: int(np.count_nonzero(piece >= STARTS_LEVEL)), pieces)
         before = np.cumsum([0, *begun], dtype=np.int32)
         levels = np.empty(self.vertices, np.int32)
         parallel.fill(levels, 0xFF)  # which is -1

@@ -8,7 +8,7 @@ import pandas as pd
 from rich.table import Table
 
 from gpmbench.core.results import Machine
-from gpmbench.core.timing import TIGHT
+from gpmbench.core.timing import TIE
 from gpmbench.report import charts, goals, printing, raw, tsv
 from gpmbench.report.summary import Summary
 from gpmbench.studies.communication.results import INITIATORS, CommunicationCell, Curve, sizes_up_to
@@ -87,7 +87,7 @@ def overtakings(times: pd.DataFrame) -> Iterator[tuple[str, str, int]]:
         leader = None
         for size, row in times.iterrows():
             faster, slower = sorted(pair, key=row.get)
-            if row[slower] > TIGHT * row[faster] and faster != leader:
+            if row[slower] > TIE * row[faster] and faster != leader:
                 leader = faster
                 if size != times.index[0]:
                     yield faster, slower, size

@@ -8,6 +8,7 @@ import pandas as pd
 from rich.text import Text
 
 from gpmbench.core.results import Machine
+from gpmbench.core.timing import TIE
 from gpmbench.report import charts, printing, tsv
 from gpmbench.report.summary import Summary
 from gpmbench.studies.movement.paths import amount, spanning, spans
@@ -22,7 +23,6 @@ COLUMNS = {
     "modelled_winner": tsv.TEXT,
     **tsv.ORIGIN,
 }
-TIE = 1.05
 NOTE = (
     "Contiguous: a kernel stores to the pool, or to GPU memory for DMA. Scattered: a transaction "
     "of 16-byte elements in address order, under the undo log or the redo log."

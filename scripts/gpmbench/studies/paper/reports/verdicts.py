@@ -2,6 +2,7 @@
 
 import math
 
+from gpmbench.core.timing import TIE
 from gpmbench.report.interval import Interval
 
 VERDICTS = ("contradicted", "not testable here", "same direction", "reproduced")
@@ -12,8 +13,6 @@ NEEDS_HARDWARE, NOT_RUN, TOO_NOISY = OBSTACLES = ("needs hardware", "not run", "
 """Why a claim is not testable: the machine lacks something, a measurement or a peer is missing,
 or the interval decides nothing."""
 
-TIE = 1.05
-"""Values within this factor of each other are equal."""
 NEAR = 2
 """A value within this factor of the paper's can reproduce it."""
 TOO_WIDE = "is too wide to tell. Raise repeats or sampling_seconds"
