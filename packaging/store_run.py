@@ -34,7 +34,7 @@ def keep_reports(reports: Path, kept: Path) -> None:
     """A plot at half the resolution and in 256 colours is as legible, and much smaller."""
     shutil.rmtree(kept, ignore_errors=True)
     kept.mkdir()
-    for table in reports.glob("*.tsv"):
+    for table in set(reports.glob("*.tsv")) - {reports / "differences.tsv"}:  # which is no result
         shutil.copyfile(table, kept / table.name)
     for plot in reports.glob("*.png"):
         smaller = Image.open(plot).convert("RGB").reduce(2)

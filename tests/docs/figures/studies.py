@@ -248,6 +248,47 @@ def scheduling() -> Phrases:
     )
 
 
+@page("docs/gpmbench/offload.md")
+def offload() -> Phrases:
+    units = {"bezier": "points on a side", "canny": "pixels on a side", "digits": "images"}
+    seconds = {app: grid("offload", "size", "policy", "seconds", app=app) for app in units}
+    gains = {app: np.exp(np.log(it.div(it.time, axis=0)).mean()) for app, it in seconds.items()}
+    own = rows("offload", policy="time")
+    yield table(
+        "| Application | Break-even size | The CPU alone over `time` | The GPU alone over `time` "
+        "| Worst regret of `time` |",
+        (
+            (
+                f"`{app}`",
+                f"{number(runs.break_even.iloc[0])} {units[app]}",
+                *map(number, gains[app][["cpu", "gpu"]]),
+                f"{count(round(100 * runs.regret.max()))}%",
+            )
+            for app, runs in own.groupby("app")
+        ),
+    )
+    regret = own.regret.median()
+    yield Finding(
+        f"The claim holds for time.** The median regret is {count(round(100 * regret))}%, against "
+        "a target (under 10%), and `time` beats both platforms alone in every application",
+        regret < 0.1 and all(it[["cpu", "gpu"]].min() > 1.05 for it in gains.values()),
+    )
+    shares = own.groupby("app").share_offloaded
+    yield Finding(
+        "It keeps small sizes on the CPU, sends large ones to the GPU, and shares the work between",
+        shares.first().max() < 0.25
+        and shares.last().min() > 0.75
+        and own.share_offloaded.between(0.1, 0.9).any(),
+    )
+    yield Finding(
+        f"takes our Python {span(1e3 * own.planning_s)} ms for a run. That is longer than most",
+        (own.planning_s > own.seconds).mean() > 0.5,
+    )
+    joules = rows("offload").pivot(index=["app", "size"], columns="policy", values="joules")
+    worst = (joules.energy / joules.time).max()
+    yield Finding(f"at worst uses {number(worst)} times the energy of `time`", worst > 1.1)
+
+
 @page("docs/gpmbench/communication.md")
 def communication() -> Phrases:
     trip, rate, share, cpu = (
