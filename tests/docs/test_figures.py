@@ -91,10 +91,12 @@ def test_no_figure_comes_from_a_row_that_was_not_verified():
 
 
 def test_no_ratio_spans_two_cards(monkeypatch):
-    monkeypatch.setattr(record, "document", lambda path: {"gpu_id": "one"})
     assert all(library.of_link("save"))
-    monkeypatch.setattr(record, "document", lambda path: {"gpu_id": path})
+    apart = record.metric("save").copy()
+    apart["share_of_link"] = math.nan  # as the report leaves it where two cards measured
+    monkeypatch.setattr(library, "metric", lambda name: apart)
     assert library.of_link("save") == ("", "")
+    monkeypatch.setattr(record, "document", lambda path: {"gpu_id": path})
     with pytest.raises(ValueError, match="several machines"):
         record.need_one_card("speed/restart*")
 

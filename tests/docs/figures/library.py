@@ -1,10 +1,11 @@
 """The pages on the speed of the library's checkpoints and table."""
 
+import math
 from collections.abc import Iterable
 
 from docs.figures.fields import goal, number, percent, row, span, table, text
 from docs.figures.phrases import Finding, Phrases, page
-from docs.figures.record import cards, document, metric, need_one_card, one, report, rows, speed
+from docs.figures.record import document, metric, need_one_card, one, report, rows, speed
 
 PEERS = {
     "dcp": "torch.distributed.checkpoint",
@@ -44,9 +45,9 @@ def target(name: str, form: str = "{:,.0f}", per: float = 1) -> str:
 
 def of_link(name: str) -> tuple[str, str]:
     """A rate's share of the link's, and its target. It has neither if two machines gave them."""
-    if len(cards("speed/link", f"speed/{name}", f"{name}/gpm")) > 1:
+    if math.isnan(share := metric(name).share_of_link):
         return "", ""
-    return percent(speed(name) / speed("link")), target(name, "{:.0%}", speed("link"))
+    return percent(share), target(name, "{:.0%}", speed("link"))
 
 
 def samples(cells: Iterable[str]) -> str:

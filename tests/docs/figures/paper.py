@@ -1,6 +1,7 @@
 """The pages on the paper's figures."""
 
 from collections import Counter
+from statistics import geometric_mean
 
 import numpy as np
 import pandas as pd
@@ -238,7 +239,7 @@ def projection() -> Phrases:
 
     def agreement(factor: pd.Series) -> tuple[str, str]:
         near = f"{count((factor <= 2).sum())} of {count(len(factor))}"
-        return near, number(np.exp(np.log(factor).mean()))
+        return near, number(geometric_mean(factor))
 
     figure = factors("speedup", "paper_speedup", medium="optane", mode=["cap-mm", "gpm"])
     yield row("The paper's Figure 9", *agreement(figure))

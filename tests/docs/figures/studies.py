@@ -1,8 +1,8 @@
 """The findings of the studies beyond the paper."""
 
 from functools import partial
+from statistics import geometric_mean
 
-import numpy as np
 import pandas as pd
 
 from docs.figures.fields import count, goal, names, number, percent, row, size, span, table
@@ -57,7 +57,7 @@ def movement() -> Phrases:
 
 def _neighbour_losses() -> pd.Series:
     cases = rows("sharing")
-    return 1 - np.exp(np.log(cases.p2).groupby([cases.exec1, cases.sharing]).mean())
+    return 1 - cases.groupby(["exec1", "sharing"]).p2.agg(geometric_mean)
 
 
 def dma_is_the_better_neighbour() -> bool:
@@ -252,7 +252,7 @@ def scheduling() -> Phrases:
 def offload() -> Phrases:
     units = {"bezier": "points on a side", "canny": "pixels on a side", "digits": "images"}
     seconds = {app: grid("offload", "size", "policy", "seconds", app=app) for app in units}
-    gains = {app: np.exp(np.log(it.div(it.time, axis=0)).mean()) for app, it in seconds.items()}
+    gains = {app: it.div(it.time, axis=0).apply(geometric_mean) for app, it in seconds.items()}
     own = rows("offload", policy="time")
     yield table(
         "| Application | Break-even size | The CPU alone over `time` | The GPU alone over `time` "
