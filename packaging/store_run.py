@@ -11,9 +11,7 @@ from tempfile import TemporaryDirectory
 from PIL import Image
 
 from gpmbench.core.layout import RECORDED
-
-TARGETS = ["paper", "speed", "crashtest", "movement", "sharing", "allocators", "dedup", "lobpcg"]
-TARGETS += ["safe_subset", "scheduling", "offload", "communication", "projection"]
+from gpmbench.harness.study import studies
 
 
 def copy_cells(runs: list[Path], record: Path) -> None:
@@ -47,10 +45,12 @@ def main() -> None:
     parser.add_argument("runs", type=Path, nargs="*", help="with none, only reports are rebuilt")
     given = parser.parse_args()
     copy_cells(given.runs, record := RECORDED / given.name)
+    # The cells of `paper` are in the workloads' directories.
+    targets = ["paper", *(name for name in studies() if (record / "raw" / name).is_dir())]
     with TemporaryDirectory() as out:
         settings = [f"replay={record}", f"out={out}"]
         subprocess.run(
-            [sys.executable, "-m", "gpmbench", *TARGETS, "--config", *settings], check=True
+            [sys.executable, "-m", "gpmbench", *targets, "--config", *settings], check=True
         )
         keep_reports(Path(out, "reports"), record / "reports")
 
