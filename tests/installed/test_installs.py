@@ -1,4 +1,3 @@
-import csv
 import json
 import re
 import shutil
@@ -11,6 +10,7 @@ from safetensors.numpy import load_file
 
 from libgpm import has_gpu
 from pipeline.project import ROOT
+from support.tables import rows_of
 
 pytestmark = pytest.mark.slow
 
@@ -57,11 +57,6 @@ def tracked(directory, *paths):
     command = ["git", "ls-files", "--cached", "--others", "--exclude-standard", *paths]
     listed = subprocess.check_output(command, cwd=directory, text=True)
     return [name for name in listed.splitlines() if (directory / name).exists()]
-
-
-def table(path):
-    with path.open() as file:
-        return list(csv.DictReader(file, delimiter="\t"))
 
 
 def test_libgpm_needs_no_pipeline_compiler_or_gpu(alone, tmp_path, shm):
@@ -133,7 +128,7 @@ def test_a_wheel_replays_a_recorded_run(everything, empty, tmp_path):
     words = ["table5", "--report=page.html", "--report-after-run", "--config", *settings]
     empty.run("gpmbench", *words, cwd=tmp_path).succeeded()
     assert "GPM on NVIDIA H200" in (tmp_path / "page.html").read_text()
-    rows = table(tmp_path / "results/replay-h200/reports/table5.tsv")
+    rows = rows_of(tmp_path / "results/replay-h200/reports/table5.tsv")
     assert {(row["backend"], row["status"]) for row in rows} == {("cuda", "ok")}
 
 
@@ -150,7 +145,7 @@ def test_gpmbench_runs_a_users_workload_from_their_directory(from_git, everythin
     mutant = "log_view.append.persist"
     caught, recovered = f"out/raw/crashtest/mutants/{mutant}.json", "out/raw/table5/logistic.json"
     gpmbench("figure9", "logistic", caught, recovered)
-    rows = table(home / "out/reports/figure9.tsv")
+    rows = rows_of(home / "out/reports/figure9.tsv")
     assert [(row["label"], row["status"]) for row in rows[1::2]] == [
         ("BLK", "ok"),
         ("Logistic", "ok"),

@@ -1,6 +1,5 @@
 """Modes from a user's directory."""
 
-import csv
 import os
 import shutil
 import subprocess
@@ -19,6 +18,7 @@ from gpmbench.studies.crashtest.job import PowerLoss
 from pipeline.project import ROOT, Result
 from support.plans import plan_for, source_names
 from support.rig import BUILDS
+from support.tables import rows_of
 
 pytestmark = pytest.mark.slow
 
@@ -120,8 +120,7 @@ def test_it_gets_bars_crash_tests_and_gaps(tmp_path, shm):
     assert "has no store for Appends" in Result(done.returncode, done.stdout).succeeded().screen
 
     def rows(report, *columns):
-        with (home / f"out/reports/{report}.tsv").open() as file:
-            own = [r for r in csv.DictReader(file, delimiter="\t") if r["mode"] == "two-copies"]
+        own = [r for r in rows_of(home / f"out/reports/{report}.tsv") if r["mode"] == "two-copies"]
         return {(row[columns[0]], row["status"], float(row[columns[1]] or 0) > 0) for row in own}
 
     expected = {("blk", "ok", True), ("db_insert", "unavailable", False)}

@@ -1,6 +1,5 @@
 """A copy of the project, and `snakemake` run on it as a user would."""
 
-import csv
 import os
 import re
 import shutil
@@ -11,6 +10,8 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from support.tables import rows_of
 
 ROOT = Path(__file__).resolve().parents[2]
 AWKWARD = """a b $(touch executed) {c} 'd" é"""
@@ -178,8 +179,7 @@ class Project:
         return {name for name, _ in self.cells().items() ^ cells.items()}
 
     def table(self, target, out=None):
-        with ((out or self.out) / f"reports/{target}.tsv").open() as file:
-            return list(csv.DictReader(file, delimiter="\t"))
+        return rows_of((out or self.out) / f"reports/{target}.tsv")
 
     def statuses(self, target, out=None):
         return {row["mode"]: row["status"] for row in self.table(target, out)}

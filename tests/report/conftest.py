@@ -1,10 +1,9 @@
-import csv
-
 import pytest
 
 from gpmbench.core.results import Cell, Gpu, Machine, Timing
 from gpmbench.report.frame import Frame
 from report.made_up import Whole
+from support.tables import rows_of
 
 
 class Run:
@@ -50,7 +49,7 @@ class Run:
         """Runs a report, and returns the rows of its table."""
         report.write(self.machine, self.cells, self.reports)
         (self.table,) = self.reports.glob("*.tsv")
-        return list(csv.DictReader(self.table.read_text().splitlines(), delimiter="\t"))
+        return rows_of(self.table)
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """A made-up run of the whole paper, with round numbers."""
 
-import csv
 import json
 import shutil
 from itertools import cycle
@@ -14,6 +13,7 @@ from gpmbench.studies.paper import sweeps
 from gpmbench.studies.paper.reports import table5
 from gpmbench.studies.paper.results import Point, SweepCell
 from support.plans import CONFIG, plan_for
+from support.tables import rows_of
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -90,5 +90,4 @@ class Whole:
         run.report_job(name).run()
         table = run.files(name)[0]
         self.summary = summary_of(run.modules[name], run.machine(name), table)
-        rows = csv.DictReader(table.read_text().splitlines(), delimiter="\t")
-        return {" ".join(row[key] for key in keys): row for row in rows}
+        return {" ".join(row[key] for key in keys): row for row in rows_of(table)}

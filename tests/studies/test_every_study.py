@@ -1,6 +1,5 @@
 """What holds for each study that is discovered, so a new one is tested without being listed."""
 
-import csv
 import os
 import re
 import shutil
@@ -15,6 +14,7 @@ from gpmbench.harness.study import studies
 from gpmbench.pipeline.targets import Targets
 from support.plans import CONFIG, plan_for
 from support.rig import ROOT
+from support.tables import rows_of
 
 # The smoke scale, and less of what it does not reduce.
 SMALL = ("scale=smoke", "repeats=1", "workloads=db_update,ps")
@@ -61,8 +61,7 @@ def test_it_runs_through_snakemake_and_then_has_nothing_to_do(name, home):
     reports = set(planned) & set(Targets(plan_for()).groups[name])
     statuses = set()
     for report in reports:
-        with (home / f"out/reports/{report}.tsv").open() as table:
-            statuses |= {row["status"] for row in csv.DictReader(table, delimiter="\t")}
+        statuses |= {row["status"] for row in rows_of(home / f"out/reports/{report}.tsv")}
     assert "ok" in statuses
     assert "Nothing to be done" in run()
     # Or `paper` would take this study into its HTML report, and measure what that lacks.

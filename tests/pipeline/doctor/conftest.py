@@ -1,4 +1,3 @@
-import csv
 import shutil
 import sys
 from types import SimpleNamespace
@@ -16,6 +15,7 @@ from gpmbench.pipeline.doctor.request import request
 from libgpm.toolchain import Toolchain
 from support.plans import plan_for
 from support.rig import ROOT
+from support.tables import rows_of
 
 
 @pytest.fixture(scope="session")
@@ -40,8 +40,7 @@ def ask(probe, shm, tmp_path, monkeypatch, capfd):
     def ask(**settings):
         doctor(request(plan_for(**usual | settings), ["figure9", "figure1", "crashtest", "bfs"]))
         assert "Traceback" not in "".join(capfd.readouterr())
-        with (tmp_path / "out/reports/doctor.tsv").open() as file:
-            rows = [SimpleNamespace(**row) for row in csv.DictReader(file, delimiter="\t")]
+        rows = [SimpleNamespace(**row) for row in rows_of(tmp_path / "out/reports/doctor.tsv")]
         return {"=" * (row.status == "verdict") + row.name: row for row in rows}
 
     return ask
