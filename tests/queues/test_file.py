@@ -5,6 +5,7 @@ import pytest
 from libgpm import Code, GpmError, Pool, Queue, QueueReader
 from libgpm.__main__ import main
 from library import specimens
+from library.layout import sealed
 from queues.sending import drain, send
 
 HELD = [(4, b""), (5, b"the fifth, 21 in size"), (6, b"sixth")]
@@ -17,10 +18,6 @@ def write(rig, pool):
         QueueReader("queue", pool=pool).acknowledge(3)
         for way, (_, data) in zip(("grid", "blocks", "threads"), HELD, strict=True):
             send(rig, queue, way, [data])
-
-
-def sealed(value):
-    return (value | value % 65521 << 48).to_bytes(8, "little")
 
 
 @pytest.fixture

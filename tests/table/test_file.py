@@ -8,8 +8,11 @@ from libgpm import Code, GpmError, Pool, Table
 from libgpm.__main__ import main
 from libgpm.table._file import TableFile
 from library import specimens
+from library.layout import sealed
 
 PAYLOAD, MARK = 4096, 128
+RECORDS = (1982, 2040, 2099, 2157, 2216)
+"""The positions of the stored file's needed records, and of the end of the last."""
 
 
 @pytest.fixture
@@ -88,6 +91,70 @@ def test_a_flipped_bit_is_refused_or_is_in_no_record(pool, stored):
             with pytest.raises(GpmError, match="damaged"):
                 read()
         assert stored.read_bytes() == damaged
+
+
+def forged(file, record, word, value):
+    """The file with one word of a record replaced, under good checksums. Both count from 0."""
+    ring = np.frombuffer(file[PAYLOAD:], "u8").copy()
+    position, end = RECORDS[record : record + 2]
+    places = np.arange(position, end) % len(ring)
+    ring[places[word]] = value
+    ring[places[6]] = checksum(ring[places[8:]], position + 8)
+    ring[places[7]] = checksum(ring[places[:7]], 0)
+    return file[:PAYLOAD] + ring.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("record", "word", "value"),
+    [
+        pytest.param(1, 41, 22 | 22 << 32, id="a row twice in one word"),
+        pytest.param(2, 38, 40, id="a row twice, once without a key"),
+        pytest.param(3, 43, 28, id="a row twice in the last record"),
+        pytest.param(3, 43, 40, id="a row outside the table"),
+        pytest.param(3, 1, RECORDS[1], id="no record has the first rows"),
+        pytest.param(3, 1, RECORDS[3], id="the last record alone"),
+        pytest.param(3, 3, 46, id="no record has the last row"),
+    ],
+)
+def test_records_that_describe_no_table_are_refused(pool, stored, record, word, value):
+    whole = stored.read_bytes()
+    assert forged(whole, record, 0, RECORDS[record]) == whole
+    stored.write_bytes(wrong := forged(whole, record, word, value))
+    for read in (lambda: Table("t", capacity=99, pool=pool), lambda: TableFile(pool, "t").verify()):
+        with pytest.raises(GpmError, match="damaged record"):
+            read()
+    assert stored.read_bytes() == wrong
+
+
+def test_a_row_that_is_changed_twice_is_found_among_millions(emulated, stored):
+    """The check then has several threads and ranges of rows. Two records may change one row."""
+    count, changes = 2**21 + 2**19, 2**20
+    pool = Pool(emulated.device, stored.parent)
+    Table("large", capacity=count, dtype="int64", pool=pool).close()
+    rows = np.random.default_rng(1).permutation(count)[:changes].astype("u4")
+
+    def verify(*changed):
+        words = np.zeros(0, "u8")
+        records = [(count, 0, np.arange(2 * count, dtype="u8"))]
+        records += [(0, changes, np.append(r.view("u8"), r.astype("u8"))) for r in changed]
+        for sequence, (sliced, changing, body) in enumerate(records):
+            at = len(words)
+            head = [at, 0, sequence, count, sliced << 32, changing, checksum(body, at + 8)]
+            head.append(checksum(np.array(head, "u8"), 0))
+            words = np.concatenate([words, np.array(head, "u8"), body])
+        with (pool.path / "large").open("r+b") as file:
+            file.seek(MARK)
+            file.write(sealed(at + 1))
+            file.seek(PAYLOAD)
+            file.write(words)
+        with TableFile(pool, "large") as file:
+            file.verify()
+
+    verify(rows, rows)
+    twice = np.append(rows[:-1], rows[:-1].max())
+    for changed in ((twice, rows), (rows, twice)):
+        with pytest.raises(GpmError, match="damaged record"):
+            verify(*changed)
 
 
 def test_a_zeroed_mark_is_not_an_empty_table(pool, stored):

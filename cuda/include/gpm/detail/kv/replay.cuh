@@ -1,8 +1,7 @@
 // From a table's records to its rows, on the GPU or on the CPU.
 #pragma once
 
-#include "gpm/detail/kv/records.cuh"
-#include "gpm/detail/kv/ring.cuh"
+#include "gpm/detail/kv/meaning.cuh"
 
 namespace gpm::detail::kv {
 
@@ -47,7 +46,10 @@ struct Tally {
 class Replay {
  public:
   Replay(const Region& region, const TableFormat& format, const Window& window)
-      : region_(region), size_(ring_words(format)), window_(window) {
+      : region_(region),
+        size_(ring_words(format)),
+        window_(window),
+        meaning_(region, format, window) {
     for (const Head& head : window.heads()) {
       most_rows_ = std::max({most_rows_, head.count, head.slice_end()});
       most_changes_ = std::max<u64>(most_changes_, round_up(head.changes, 2));
@@ -61,10 +63,11 @@ class Replay {
     const DeviceArray<Tally> tally = device_array<Tally>(1);
     run(ring, rows, numbers.get(), &tally.get()->strays,
         [&](Run words, auto pass) { sum_run(words, &tally.get()->sum, stream, pass); });
+    const bool is_one_table = meaning_.is_one_table();  // beside the kernels
     Tally found;
     backend::copy(&found, tally.get(), sizeof found, stream);
     wait(stream);
-    require_whole(found);
+    require_whole(found, is_one_table);
   }
 
   /// The words of the rows, and perhaps of some that were erased since.
@@ -78,7 +81,7 @@ class Replay {
             found.sum += checksum_term(pass(words, i), words.position + i);
           }
         });
-    require_whole(found);
+    require_whole(found, meaning_.is_one_table());
     return rows;
   }
 
@@ -98,13 +101,14 @@ class Replay {
     }
   }
 
-  void require_whole(Tally found) const {
-    if (found.sum != sum_ || found.strays != 0) fail_damaged(region_);
+  void require_whole(Tally found, bool is_one_table) const {
+    if (found.sum != sum_ || found.strays != 0 || !is_one_table) fail_damaged(region_);
   }
 
   const Region& region_;
   u64 size_;
   const Window& window_;
+  Meaning meaning_;
   u64 most_rows_ = 0, most_changes_ = 0, sum_ = 0;
 };
 
