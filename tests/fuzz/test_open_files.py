@@ -17,7 +17,11 @@ SECONDS = os.environ.get("GPM_FUZZ_SECONDS")
 LEVEL = "-O1" if SECONDS else "-O0"  # optimising takes longer than a short run
 FLAGS = ["-std=c++17", LEVEL, "-gline-tables-only", "-DGPM_EMULATED", "-fno-strict-aliasing"]
 SANITIZERS = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
-RUNS = 2500
+GUIDES = Path(__file__).with_name("guides.txt")
+COVERAGE = [f"-fsanitize-coverage-allowlist={GUIDES}", "-fno-sanitize-coverage=stack-depth"]
+# A seed alone does not fix the inputs. They would also follow addresses, the order of files in a
+# directory, and how often a waiting thread looped.
+REPEATABLE = ["-seed=1", "-runs=5000", "-use_cmp=0", "-use_counters=0"]
 # No limit on resident memory: libFuzzer would read the peak that it inherits from pytest.
 LIMITS = ["-max_len=40960", "-timeout=60", "-rss_limit_mb=0", "-malloc_limit_mb=256"]
 
@@ -32,9 +36,9 @@ def fuzzer(emulated, tmp_path):
     includes = [f"-I{directory}" for directory in Toolchain(None).include_directories()]
     return emulated.builds.build(
         f"fuzzer{LEVEL}",
-        [*cuda_sources(*FILES), Path(__file__)],
+        [*cuda_sources(*FILES), Path(__file__), GUIDES],
         lambda to: subprocess.run(
-            [clang, *FLAGS, *SANITIZERS, *includes, *FILES, "-o", to], check=True
+            [clang, *FLAGS, *SANITIZERS, *COVERAGE, *includes, *FILES, "-o", to], check=True
         ),
     )
 
@@ -54,9 +58,10 @@ def test_no_file_breaks_the_code_that_opens_it(fuzzer, shm, tmp_path):
         (corpus / name).write_bytes(shortened(file) if name == "device" else file)
     for name in (specimens.TABLE, specimens.QUEUE, "state.gpm"):
         (corpus / name).write_bytes(specimens.stored(name, version=2))
-    length = [f"-max_total_time={int(SECONDS)}"] if SECONDS else ["-seed=1", f"-runs={RUNS}"]
+    length = [f"-max_total_time={int(SECONDS)}"] if SECONDS else REPEATABLE
+    seeds = ",".join(str(seed.relative_to(tmp_path)) for seed in sorted(corpus.iterdir()))
     done = subprocess.run(
-        [fuzzer, *length, *LIMITS, corpus],
+        [fuzzer, *length, *LIMITS, f"-seed_inputs={seeds}"],
         cwd=tmp_path,
         env={**os.environ, "GPM_FUZZ_POOL": str(shm)},
         capture_output=True,
