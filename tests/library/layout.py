@@ -9,7 +9,8 @@ TAILS = PAYLOAD + 256
 
 
 def checksum(data, first=0):
-    words = np.frombuffer(bytes(data) + bytes(-len(data) % 8), np.uint64)
+    data = bytes(data)
+    words = np.frombuffer(data + bytes(-len(data) % 8), np.uint64)
     positions = np.arange(first + 1, first + 1 + len(words), dtype=np.uint64)
     x = words + positions * np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ x >> 30) * np.uint64(0xBF58476D1CE4E5B9)

@@ -8,9 +8,8 @@ from libgpm import Code, GpmError, Pool, Table
 from libgpm.__main__ import main
 from libgpm.table._file import TableFile
 from library import specimens
-from library.layout import sealed
+from library.layout import MARK, PAYLOAD, checksum, sealed
 
-PAYLOAD, MARK = 4096, 128
 RECORDS = (1982, 2040, 2099, 2157, 2216)
 """The positions of the stored file's needed records, and of the end of the last."""
 
@@ -25,13 +24,6 @@ def stored(emulated, shm, monkeypatch):
 
 def pairs(keys, values):
     return dict(zip(keys.tolist(), values.tolist(), strict=True))
-
-
-def checksum(words, first):
-    x = words + (first + 1 + np.arange(len(words), dtype="u8")) * np.uint64(0x9E3779B97F4A7C15)
-    x = (x ^ x >> 30) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ x >> 27) * np.uint64(0x94D049BB133111EB)
-    return int((x ^ x >> 31).sum())
 
 
 def read_by_the_manual(file):

@@ -2,21 +2,13 @@
 
 import struct
 
-import numpy as np
 import pytest
 
-from gpmbench.harness.generated import mix
 from libgpm import Code, GpmError, PersistentHeap, Pool, Region
+from library.layout import checksum
 
 ROOTS, BLOCKS, PAGE = 4096, 4096 + 256, 256
 OF_64_BYTES, OF_32_BYTES, OF_1_KIB = 6, 4, 22
-
-
-def checksum(data):
-    words = np.frombuffer(data, np.uint64)
-    return int(
-        mix(words + np.arange(1, len(words) + 1, dtype=np.uint64) * 0x9E3779B97F4A7C15).sum()
-    )
 
 
 def block(offset, size_class, owners=0):
