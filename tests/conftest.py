@@ -9,10 +9,9 @@ from threading import Thread
 import pytest
 from hypothesis import settings
 
-from gpmbench.core.builds import Builds
 from libgpm import Pool, has_gpu
-from libgpm.toolchain import Toolchain
-from support.rig import BUILDS, ROOT, Rig
+from support.build_ahead import build_emulator, use_ccache
+from support.rig import Rig
 
 # Several tests run at once, so an idle thread must not spin.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
@@ -20,9 +19,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # The tests start hundreds of Python processes, each of which would compile our modules anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
-if all(map(shutil.which, ("ccache", "flock", "g++"))):
-    os.environ["PATH"] = f"{ROOT / 'tests/support/bin'}:{os.environ['PATH']}"
-    os.environ |= {"CCACHE_DIR": str(BUILDS / "ccache"), "CCACHE_NOHASHDIR": "1"}
+use_ccache()
 
 SLOWEST = (
     "test_every_study",
@@ -49,7 +46,7 @@ settings.load_profile("seeded")
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_setupnodes():
     """Most tests need the emulator, so it is compiled while the workers collect them."""
-    Thread(target=Builds(Toolchain(None), BUILDS).binding).start()
+    Thread(target=build_emulator).start()
 
 
 @pytest.hookimpl(tryfirst=True)
