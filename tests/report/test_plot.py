@@ -1,3 +1,5 @@
+from io import BytesIO
+
 import pytest
 from matplotlib.text import Text
 
@@ -67,3 +69,16 @@ def test_files_are_reproducible_even_if_every_cell_failed(run):
     assert files["figure9.png"].startswith(b"\x89PNG")
     assert b"/FontFile2" in files["figure9.pdf"]
     assert b"/CreationDate" not in files["figure9.pdf"]
+
+
+def test_the_layouts_rounding_at_the_edge_of_the_page_changes_no_byte(run):
+    run.add("bfs", "gpm", 1)
+    figure = draw(run)
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
+    files = []
+    for bottom in (1e-17, -1e-17):
+        figure.subfigs[-1].bbox_relative.y0 = bottom
+        figure.savefig(file := BytesIO(), format="pdf", metadata={"CreationDate": None})
+        files.append(file.getvalue())
+    assert files[0] == files[1]

@@ -61,7 +61,9 @@ class Frame:
         """The legend's entries, by their labels."""
         self.figure = Figure(layout="constrained")
         self._grid = self.figure.add_gridspec(strips + 2)
-        parts = (self.figure.add_subfigure(self._grid[row]) for row in range(strips + 2))
+        rows = (self._grid[row] for row in range(strips + 2))
+        # No background: rounding puts its edge at 0 or at -0, and the PDF's bytes would vary.
+        parts = (self.figure.add_subfigure(row, frameon=False) for row in rows)
         self._head, *self._strips, self._foot = parts
         self._caption = [line for text in caption for line in textwrap.wrap(text, CAPTION_COLUMNS)]
         self._emulated = emulated
