@@ -150,8 +150,8 @@ def test_gpmbench_runs_a_users_workload_from_their_directory(from_git, everythin
         ("BLK", "ok"),
         ("Logistic", "ok"),
     ]
-    assert json.loads((home / caught).read_text())["caught"]
-    cell = json.loads((home / recovered).read_text())
+    trial, cell = (json.loads((home / name).read_text()) for name in (caught, recovered))
+    assert (trial["caught"], trial["commit"]) == (True, everything.commit[:12])
     assert (cell["status"], cell["commit"]) == ("ok", everything.commit[:12])
     assert from_git.files() == before
 

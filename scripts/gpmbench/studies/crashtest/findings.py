@@ -65,6 +65,7 @@ class Trial(Record):
 
     mutant: str
     fault: str
+    commit: str = ""
     subject: str = ""
     """The one that caught it, or else the last that reached it."""
     mode: str = ""

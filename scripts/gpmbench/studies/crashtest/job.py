@@ -143,6 +143,7 @@ class TryMutant(CrashJob):
     def run(self) -> None:
         builds = self.builds.resolve()
         trial = try_mutant(name=self.name, seed=self.seed, builds=builds, pool=self.pool)
+        trial.commit = commit()
         trial.write(self.output)
         fate = "caught" if trial.caught else "excused" if trial.excuse else "MISSED"
         print(f"mutant {trial.mutant}: {fate}", file=sys.stderr)
