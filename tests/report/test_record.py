@@ -1,5 +1,6 @@
 """The recorded run, and the one that commit 7b404b9 stored."""
 
+import json
 import tarfile
 from pathlib import Path
 
@@ -8,7 +9,9 @@ import pytest
 import yaml
 
 from gpmbench.core.layout import RECORDED, STUDIES
+from gpmbench.harness.study import studies
 from report.made_up import targets
+from support.plans import plan_for
 
 RECORD = RECORDED / "h200"
 
@@ -73,3 +76,22 @@ def test_the_medium_dram_has_the_recorded_run_s_fits():
     }
     medium = yaml.safe_load((STUDIES / "projection/media/dram.yaml").read_text())
     assert {key: medium[key]["value"] for key in expected} == pytest.approx(expected, rel=0.005)
+
+
+def test_the_measurements_come_from_one_commit_and_name_their_cards():
+    # Kills measure nothing, and mutants name no commit.
+    files = set(RECORD.glob("raw/**/*.json")) - set(RECORD.glob("raw/crashtest/[km]*/**/*.json"))
+    cells = [json.loads(file.read_bytes()) for file in files]
+    (commit,) = {cell["commit"] for cell in cells}
+    assert set(pd.read_csv(RECORD / "runs.tsv", sep="\t", dtype=str).commit) == {commit}
+    cards = {cell["gpu_id"] for cell in cells if cell.get("backend") == "cuda" and cell["timing"]}
+    assert cards <= {file.stem for file in RECORD.glob("machines/*.json")}
+
+
+def test_the_paper_s_cells_have_nine_samples_from_one_card():
+    settings = plan_for(backend="cuda").settings
+    names = {name for it in studies()["paper"].reports.values() for name in it.cells(settings)}
+    cells = [json.loads((RECORD / f"raw/{a}/{b}.json").read_bytes()) for a, b in names]
+    timed = [part for cell in cells for part in (cell, *cell.get("points", []))]
+    assert min(len(part["timing"]["samples"]) for part in timed) >= 9
+    assert len({cell["gpu_id"] for cell in cells}) == 1

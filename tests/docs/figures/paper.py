@@ -9,7 +9,18 @@ import pandas as pd
 from docs.figures.fields import count, duration, names, number, percent, row, span, table, text
 from docs.figures.library import of_link, target
 from docs.figures.phrases import Finding, Phrases, page
-from docs.figures.record import RECORD, document, grid, one, report, rows, runs, speed, wall_time
+from docs.figures.record import (
+    RECORD,
+    document,
+    grid,
+    metric,
+    one,
+    report,
+    rows,
+    runs,
+    speed,
+    wall_time,
+)
 
 FIGURE9 = "`figure9`, 3 samples"
 SMALL_CHECKPOINTS = ["DNN", "CFD"]
@@ -18,12 +29,6 @@ SMALL_CHECKPOINTS = ["DNN", "CFD"]
 def figure9() -> pd.DataFrame:
     """The seconds of each workload, by its label, in each mode."""
     return grid("figure9", "label", "mode", "seconds")
-
-
-def against_tuned(words: str) -> Finding:
-    seconds = figure9()
-    ahead = seconds["cap-tuned"] / seconds["gpm"] > 1.05
-    return Finding(words, ahead[SMALL_CHECKPOINTS].all() and ahead.sum() == len(SMALL_CHECKPOINTS))
 
 
 def claims() -> pd.DataFrame:
@@ -79,14 +84,20 @@ def _claims() -> Phrases:
     yield row("`not testable here` without a rival ...", count(obstacles["not run"]))
     yield row("`not testable here`, being too noisy", count(obstacles["too noisy"]))
     contradicted = dict(claims().query("verdict == 'contradicted'")[["claim", "decided_by"]].values)
-    flushing, inserting = (
+    flushing, scaling, inserting = (
         "CAP-mm beats CAP-fs on every workload",
+        "Up to 2,048 GPU threads persist faster than CPU threads",
         "CAP persists more bytes than GPM in gpDB (I)",
     )
-    yield Finding("These are contradicted:", set(contradicted) <= {flushing, inserting})
+    yield Finding("These are contradicted:", set(contradicted) <= {flushing, scaling, inserting})
     yield Finding(
         "`cap-mm` does not beat `cap-fs` where the steps are small",
         contradicted.get(flushing) in [*SMALL_CHECKPOINTS, "BFS"],
+    )
+    fastest = rows("figure3").groupby("mode").speedup.max()
+    yield Finding(
+        "persist no faster than the CPU's threads (Figure 3). More GPU threads do",
+        scaling in contradicted and fastest["gpm"] > 2 * fastest["cap-mm"],
     )
     yield Finding("`cap-fs` persists no more bytes than `gpm`", inserting in contradicted)
 
@@ -100,7 +111,7 @@ def _figures() -> Phrases:
     )
     saved = (seconds["cap-fs"] - seconds["cap-tuned"]) / (seconds["cap-fs"] - seconds["gpm"])
     yield Finding("`cap-tuned` gets that without kernel stores", (saved > 0.85).all())
-    yield against_tuned("`gpm` is ahead of it only on the small checkpoints of DNN and CFD")
+    yield from _against_tuned()
     kvs = one("figure9", workload="kvs", mode="gpm")
     yield Finding("gpKVS gains far more than in the paper", kvs.speedup > 3 * kvs.paper_speedup)
     yield f"reaches {percent(speed('cpu_set') / speed('kvs_set'))} of the GPU's rate"
@@ -108,6 +119,24 @@ def _figures() -> Phrases:
     yield table(
         "| Partitions | gpKVS | gpDB (U) |",
         ((count(n), number(it["gpKVS"]), number(it["gpDB (U)"])) for n, it in logs.iterrows()),
+    )
+
+
+def _against_tuned() -> Phrases:
+    reason = one("claims", claim="GPM still beats cap-tuned on every workload").reason
+    ahead = reason.removeprefix("Ahead: ").partition("x. ")[0].split(", ")
+    yield Finding(
+        "`gpm` is clearly ahead of it on the small checkpoints of DNN and CFD, where the CPU's "
+        "turn matters, and on gpKVS",
+        {it.rpartition(" ")[0] for it in ahead} == {*SMALL_CHECKPOINTS, "gpKVS"},
+    )
+    tuned, gpm = (
+        1e3 * np.array(document(f"raw/kvs/{mode}.json")["timing"]["samples"])
+        for mode in ("cap-tuned", "gpm")
+    )
+    yield Finding(
+        f"its samples took {span(tuned)} ms, against {span(gpm)} ms for `gpm`",
+        tuned.max() > 1.5 * tuned.min(),
     )
 
 
@@ -135,6 +164,7 @@ def _speed() -> Phrases:
             ("`disk`", of_limit, "", target("disk", "{:.0%}", limit)),
         ),
     )
+    yield Finding("`disk` misses its target", metric("disk").met == "no")
 
 
 def _table5() -> Phrases:
@@ -159,7 +189,7 @@ def _table5() -> Phrases:
     whole = set(recoveries.query("length >= paper_length").workload)
     yield Finding("Only gpDB's runs are as long as", whole == {"db_insert", "db_update"})
     undone = rows("table5", workload=["kvs", "db_update"]).percent_of_step
-    yield Finding("takes about as long as making it", undone.between(60, 150).all())
+    yield f"takes {span(undone)}% of the time of making it"
     starting = (recoveries.python_seconds + recoveries.context_seconds) / recoveries.total_seconds
     yield Finding("Most of a user's wait is starting Python", (starting > 0.5).all())
 

@@ -1,8 +1,8 @@
 """The README's headlines."""
 
-from docs.figures.fields import count, duration, number, percent, row, text
+from docs.figures.fields import count, duration, number, percent, row, span, text
 from docs.figures.library import PEERS, best_peer, overheads, peers, state_gb
-from docs.figures.paper import FIGURE9, against_tuned, crashes, figure9, verdicts
+from docs.figures.paper import FIGURE9, crashes, figure9, verdicts
 from docs.figures.phrases import Finding, Phrases, page
 from docs.figures.record import document, speed, wall_time
 from docs.figures.studies import dma_is_the_better_neighbour
@@ -53,7 +53,11 @@ def _paper() -> Phrases:
     seconds = figure9()
     beats = seconds[["cap-fs", "cap-mm"]].min(axis=1) > 1.05 * seconds["gpm"]
     yield Finding("`gpm` beats the paper's baselines on every workload", beats.all())
-    yield against_tuned("it wins on small checkpoints, and otherwise ties or loses")
+    tuned = seconds["cap-tuned"] / seconds["gpm"]
+    yield Finding(
+        f"it has {span(tuned)} times the speed, and ties or loses on most workloads",
+        tuned.median() < 1.05,
+    )
     yield Finding("slows other programs on the H200 [far less]", dma_is_the_better_neighbour())
     cuts, kills = crashes("power-loss"), crashes("kill")
     yield Finding(
