@@ -39,8 +39,8 @@ use rule untimed as kill with:
         PLAN.log("kill/{subject}/{mode}"),
     group:
         "crash"
-    # The parent spins beside its child. On a GPU, each child also takes memory for a context.
-    threads: max(2, workflow.cores // 4) if SETTINGS.backend == "cuda" else 1
+    # On a GPU one runs at a time, so that the driver never has several dead processes to clear up.
+    threads: workflow.cores // 2 + 1 if SETTINGS.backend == "cuda" else 1
     params:
         **job_params(kill_test),
 

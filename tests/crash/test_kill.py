@@ -6,13 +6,28 @@ import sys
 
 import pytest
 
+from gpmbench.core.errors import UserError
 from gpmbench.studies.crashtest.findings import Findings
-from libgpm import Pool
-from libgpm.toolchain import SOURCES
+from gpmbench.studies.crashtest.kill import HOOK, _fork, _receive
+from gpmbench.studies.crashtest.library import KERNELS
+from libgpm import GpmError, Pool
+from libgpm.errors import Code
+from libgpm.toolchain import SOURCES, Toolchain
 from support.made_up import made_up, used_device  # noqa: F401
+from support.nvcc import find_nvcc
 from support.rig import ROOT
 
 pytestmark = pytest.mark.slow
+
+
+def kill_thrice(rig, shm, output, subject, mode, sizes, fault=""):
+    program = f"{fault}\nimport gpmbench.crash\nraise SystemExit(gpmbench.crash.main())"
+    command = [sys.executable, "-c", program, "kill", subject, mode, "--sizes", sizes]
+    command += ["--count", "3", "--pool", shm, "--json", output]
+    if rig.toolchain.architecture:
+        command += ["--architecture", rig.toolchain.architecture]
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(ROOT / "scripts"), *sys.path])}
+    return subprocess.run(command, env=environment).returncode, Findings.read(output)
 
 
 @pytest.mark.parametrize(
@@ -29,16 +44,19 @@ pytestmark = pytest.mark.slow
     ],
 )
 def test_a_killed_process_is_recovered(rig, shm, tmp_path, subject, mode, sizes, interrupted):
-    command = [sys.executable, "-m", "gpmbench.crash", "kill", subject, mode, "--sizes", sizes]
-    command += ["--count", "3", "--pool", shm, "--json", tmp_path / "findings.json"]
-    if rig.toolchain.architecture:
-        command += ["--architecture", rig.toolchain.architecture]
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(ROOT / "scripts"), *sys.path])}
-    subprocess.run(command, check=True, env=environment)
-    findings = Findings.read(tmp_path / "findings.json")
+    status, findings = kill_thrice(rig, shm, tmp_path / "findings.json", subject, mode, sizes)
+    assert status == 0
     assert (findings.backend, findings.crashes, findings.violations) == (rig.backend, 3, 0)
     assert findings.interrupted >= interrupted
     assert list(shm.iterdir()) == []
+
+
+def test_a_recovery_that_undoes_nothing_is_found(rig, shm, tmp_path):
+    fault = "from gpmbench.harness.modes.direct import UndoLogged\ndel UndoLogged.recover"
+    subject = ("kvs", "gpm", "sets=256,batch=700,batches=3")
+    status, findings = kill_thrice(rig, shm, tmp_path / "findings.json", *subject, fault)
+    assert status == 1
+    assert findings.violations > 0
 
 
 def test_on_a_device(emulated, made_up, shm):  # noqa: F811
@@ -54,6 +72,28 @@ def test_on_a_device(emulated, made_up, shm):  # noqa: F811
     command += ["--sizes", "sets=256,batch=700,batches=3", "--pool", pool.path, made_up.root]
     assert "3 crashes, 0 violations" in subprocess.check_output(command, text=True)
     assert pool.free_bytes == free
+
+
+def test_the_hook_adds_no_trap_to_a_kernel(tmp_path):
+    def assembly(*flags):
+        includes = [f"-I{directory}" for directory in Toolchain("sm_90").include_directories()]
+        command = [find_nvcc(), "-std=c++17", "-arch=sm_90", "-ptx", *includes, *flags, KERNELS]
+        subprocess.run([*command, "-o", tmp_path / "ptx"], check=True)
+        return (tmp_path / "ptx").read_text()
+
+    plain, hooked = assembly(), assembly("-include", HOOK)
+    assert hooked.count("nanosleep") > plain.count("nanosleep")
+    assert "trap;" not in hooked
+
+
+def test_a_child_that_cannot_use_the_gpu_says_so_plainly(capfd):
+    def work(_):
+        raise GpmError(Code.TOOLCHAIN, "CUDA cannot use the GPU.")
+
+    process, pipe = _fork(work)
+    with pytest.raises(UserError, match="ended by itself with status 1"):
+        _receive(pipe, process)
+    assert capfd.readouterr().err == "CUDA cannot use the GPU.\n"
 
 
 def test_timed_builds_have_no_trace_of_the_hook(rig):

@@ -29,6 +29,12 @@ def test_a_dry_run_is_short_and_does_nothing(project):
     assert not project.trace.exists()
 
 
+def test_a_gpu_has_one_kill_test_at_a_time(project):
+    out, options = project.home / "new", ("--dry-run", "--verbose", "--quiet=host", "--cores=16")
+    dry = project.run(f"{out}/raw/crashtest/kill/blk/gpm.json", *options, backend="cuda", out=out)
+    assert "threads: 9" in dry.succeeded().screen
+
+
 def test_a_second_run_does_nothing_however_it_spells_its_settings(project):
     (project.root / "cuda/workloads/blk.cu").touch()
     (project.root / "scripts/gpmbench/workloads/bfs.py").touch()

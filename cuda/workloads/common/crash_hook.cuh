@@ -3,7 +3,9 @@
 #pragma once
 
 #include <csignal>
+#include <thread>
 
+#include "gpm/detail/spin.cuh"
 #include "gpm/device.cuh"
 #include "gpm/export.cuh"
 
@@ -20,16 +22,13 @@ inline Fuse fuse{1ull << 62, nullptr};  // one for all the process's libraries
 __device__ Fuse fuse{1ull << 62, nullptr};  // one for each module
 #endif
 
-/// Every later store stops too, so none slips through while the GPU is still ending the kernel.
+/// The thread sleeps until its process is killed, and so does each that comes to a later store.
+/// It must not trap. That is a fault of the GPU, and hundreds may leave the card unusable.
 __device__ inline void before_store() {
   if (static_cast<long long>(atomicAdd(&fuse.stores_left, ~0ull)) > 0) return;
   *fuse.blown = 1;
-#ifdef GPM_EMULATED
-  std::raise(SIGKILL);
-#else
   __threadfence_system();
-  __trap();
-#endif
+  for (;;) gpm::detail::nap(20'000);
 }
 
 /// Lets `stores` more through, and leaves in `unused` what was left of the last allowance.
@@ -53,6 +52,18 @@ extern "C" __attribute__((weak)) int gpmc_set_fuse(gpm::u64 stores, gpm::u64* bl
   using gpm::u64;
   gpm::detail::backend::launch(crash::set_fuse_kernel<u64, u64*, u64*>, 1, 1, {}, stores, blown,
                                unused);
+  return 0;
+}
+
+/// Starts a thread that waits for a fuse to blow, and then sets `noted` and kills the process.
+/// Python's threads would not do: a launch may wait for the stopped kernel, and hold Python's lock.
+extern "C" __attribute__((weak)) int gpmc_kill_when_blown(const volatile gpm::u64* blown,
+                                                          volatile gpm::u64* noted) {
+  std::thread([=] {
+    while (!*blown) std::this_thread::sleep_for(std::chrono::microseconds(100));
+    *noted = 1;
+    std::raise(SIGKILL);
+  }).detach();
   return 0;
 }
 

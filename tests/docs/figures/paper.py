@@ -11,6 +11,7 @@ from docs.figures.library import of_link, target
 from docs.figures.phrases import Finding, Phrases, page
 from docs.figures.record import (
     RECORD,
+    cards,
     document,
     grid,
     metric,
@@ -21,6 +22,8 @@ from docs.figures.record import (
     speed,
     wall_time,
 )
+from gpmbench.harness.workload import workload_names
+from gpmbench.studies.crashtest.subjects import KILLED
 
 FIGURE9 = "`figure9`, 3 samples"
 SMALL_CHECKPOINTS = ["DNN", "CFD"]
@@ -44,6 +47,10 @@ def crashes(method: str) -> pd.DataFrame:
     return rows("crashtest", method=method, mode=["gpm", "cap-tuned"])
 
 
+def commits(pattern: str) -> set[str]:
+    return {document(str(path))["commit"] for path in RECORD.glob(pattern)}
+
+
 @page("docs/gpmbench/results.md")
 def results() -> Phrases:
     for section in (_origin, _claims, _figures, _speed, _table5, _crashtest):
@@ -61,10 +68,8 @@ def _origin() -> Phrases:
         and machine["pool_kind"] == "tmpfs"
         and set(report("figure9").scale) == {"standard"},
     )
-    cells = (document(str(path)) for path in RECORD.glob("raw/**/*.json"))
-    first, *more = {cell["commit"] for cell in cells if "commit" in cell}
-    commits = f"{1 + len(more)} commits" if more else f"commit `{first[:7]}`"
-    yield f"The cells come from {text(commits)}, and may"
+    (commit,) = commits("raw/*/*.json")
+    yield f"come from commit `{text(commit[:7])}`. They used {count(len(cards('*/*')))} machines"
     samples = rows("samples", mode=list(figure9())).groupby(["workload", "mode"]).size()
     yield f"a cell of Figure 9 has {span(samples, 1)} of them"
     yield table(
@@ -216,6 +221,9 @@ def _crashtest() -> Phrases:
         ),
         set(kills.backend) == {"cuda"},
     )
+    yield f"The kills are from {count(len(commits('raw/crashtest/kill/*/*.json')))} commits"
+    subjects = len({*KILLED, *workload_names()})
+    yield f"They cover {count(kills.subject.nunique())} of the {count(subjects)} subjects"
     mutants, caught, excused = every[["mutants", "mutants_caught", "excused"]].sum()
     yield Finding(
         f"Of {count(mutants)} mutants, {count(caught)} were caught. The other {count(excused)} are",

@@ -5,6 +5,7 @@ import mmap
 import multiprocessing
 import os
 import signal
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -90,16 +91,14 @@ class Child:
         else:
             self.commits = commits or uncrashed(workload, self.directory)
             self.judge = Judge(workload, killer.subject.open, self.pool, self.commits)
+        self.hook = HostLibrary(killer.binding)
         self.blown, self.unused = (self.device.pinned(2, np.uint64) for _ in range(2))
         self.blown[:] = self.unused[:] = 0
 
     def set_fuses(self, stores: int) -> None:
-        if self.device.emulated:
-            blown = self.progress.words[Progress.BLOWN :]
-        else:
-            blown = self.blown
-            self.kernels.launch("set_fuse", 1, 1, stores, blown, self.unused[1:])
-        HostLibrary(self.device.binding).call("set_fuse", stores, blown, self.unused)
+        if not self.device.emulated:
+            self.kernels.launch("set_fuse", 1, 1, stores, self.blown, self.unused[1:])
+        self.hook.call("set_fuse", stores, self.blown, self.unused)
         self.device.stream.wait()
 
     def empty_pool(self) -> None:
@@ -127,12 +126,8 @@ class Child:
         return mark
 
     def live_until_killed(self) -> None:
-        try:
-            self.judge.finish(self.progress)
-        except Exception:
-            if not self.blown[0]:
-                raise
-            self.progress.words[Progress.BLOWN] = 1
+        self.hook.call("kill_when_blown", self.blown, self.progress.words[Progress.BLOWN :])
+        self.judge.finish(self.progress)
         os.kill(os.getpid(), signal.SIGKILL)
 
 
@@ -249,7 +244,10 @@ def _fork(work: Callable[[Connection], None]) -> tuple[BaseProcess, Connection]:
 
     def main() -> None:
         ours.close()  # or an orphan would wait for ever on its own copy
-        work(theirs)
+        try:
+            work(theirs)
+        except GpmError as error:  # such as a GPU that no longer answers
+            sys.exit(str(error))
 
     process = multiprocessing.get_context("fork").Process(target=main)
     process.start()

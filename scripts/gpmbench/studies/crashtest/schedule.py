@@ -69,6 +69,8 @@ def kill_sizes(settings: Settings, subject: str) -> dict[str, int]:
         return queues.KILL_SIZES
     if subject == tables.NAME:
         return tables.KILL_SIZES
+    if subject == "conventional_log":  # its threads take turns at three locks, across the link
+        return {"cells": 1 << 10, "steps": 8}
     if subject in KILLED:
         return {"cells": 1 << 14, "steps": 8}
     return settings.sizes_of(subject, "smoke").model_dump()
