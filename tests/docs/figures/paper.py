@@ -22,6 +22,7 @@ from docs.figures.record import (
     speed,
     wall_time,
 )
+from gpmbench.core.timing import TIE
 from gpmbench.harness.workload import workload_names
 from gpmbench.studies.crashtest.subjects import KILLED
 
@@ -128,12 +129,12 @@ def _figures() -> Phrases:
 
 
 def _against_tuned() -> Phrases:
-    reason = one("claims", claim="GPM still beats cap-tuned on every workload").reason
-    ahead = reason.removeprefix("Ahead: ").partition("x. ")[0].split(", ")
+    low, high = (grid("figure9", "label", "mode", f"seconds_{end}") for end in ("low", "high"))
+    ahead = low.index[low["cap-tuned"] / high["gpm"] > TIE]
     yield Finding(
         "`gpm` is clearly ahead of it on the small checkpoints of DNN and CFD, where the CPU's "
         "turn matters, and on gpKVS",
-        {it.rpartition(" ")[0] for it in ahead} == {*SMALL_CHECKPOINTS, "gpKVS"},
+        set(ahead) == {*SMALL_CHECKPOINTS, "gpKVS"},
     )
     tuned, gpm = (
         1e3 * np.array(document(f"raw/kvs/{mode}.json")["timing"]["samples"])
