@@ -39,7 +39,7 @@ use rule untimed as kill with:
         PLAN.log("kill/{subject}/{mode}"),
     group:
         "crash"
-    # On a GPU one runs at a time, so that the driver never has several dead processes to clear up.
+    # On a GPU a lock admits one at a time, so no second is started only to wait for it.
     threads: workflow.cores // 2 + 1 if SETTINGS.backend == "cuda" else 1
     params:
         **job_params(kill_test),

@@ -3,10 +3,13 @@
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 
+from gpmbench.core import locks
 from gpmbench.core.errors import UserError
+from gpmbench.studies.crashtest import methods
 from gpmbench.studies.crashtest.findings import Findings
 from gpmbench.studies.crashtest.kill import HOOK, _fork, _receive
 from gpmbench.studies.crashtest.library import KERNELS
@@ -84,6 +87,15 @@ def test_the_hook_adds_no_trap_to_a_kernel(tmp_path):
     plain, hooked = assembly(), assembly("-include", HOOK)
     assert hooked.count("nanosleep") > plain.count("nanosleep")
     assert "trap;" not in hooked
+
+
+@pytest.mark.parametrize(("architecture", "alone"), [("sm_90", True), (None, False)])
+def test_on_a_gpu_one_test_kills_at_a_time(monkeypatch, shm, tmp_path, architecture, alone):
+    monkeypatch.setenv("GPMBENCH_LOCKS", str(tmp_path))
+    killer = Mock(run=lambda *_: not locks.is_free(locks.kill_lock()))
+    monkeypatch.setattr(methods, "Killer", lambda *_: killer)
+    assert methods.kill("kvs", "gpm", {}, architecture, 1, 1, tmp_path, shm) == alone
+    assert locks.is_free(locks.kill_lock())
 
 
 def test_a_child_that_cannot_use_the_gpu_says_so_plainly(capfd):

@@ -62,6 +62,11 @@ def machine_lock() -> Path:
     return _lock_file("gpmbench.lock")
 
 
+def kill_lock() -> Path:
+    """One test at a time kills processes on a GPU, so the driver clears up after one at a time."""
+    return _lock_file("gpmbench-kills.lock")
+
+
 def results_lock(out: Path) -> Path:
     """One run at a time writes to a results directory."""
     name = hashlib.sha256(os.fsencode(out.resolve())).hexdigest()[:16]

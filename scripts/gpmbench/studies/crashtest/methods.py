@@ -1,8 +1,10 @@
 """Runs one method on one subject, from its names."""
 
 import gc
+from contextlib import nullcontext
 from pathlib import Path
 
+from gpmbench.core import locks
 from gpmbench.core.builds import Builds
 from gpmbench.core.errors import UserError
 from gpmbench.machine import pools
@@ -82,4 +84,9 @@ def kill(
     hooked = Builds(Toolchain(architecture), builds, prelude=HOOK)
     with scratch(pool) as directory:
         killer = Killer(find_subject(subject, mode), sizes, hooked, directory)
-        return killer.run(architecture, seed, count)
+        with (
+            locks.held(locks.kill_lock(), waiting_for="another kill test on the GPU")
+            if architecture
+            else nullcontext()
+        ):
+            return killer.run(architecture, seed, count)
