@@ -23,10 +23,10 @@ from support.rig import ROOT
 pytestmark = pytest.mark.slow
 
 
-def kill_thrice(rig, shm, output, subject, mode, sizes, fault=""):
+def kill(rig, shm, output, subject, mode, sizes, count=3, fault=""):
     program = f"{fault}\nimport gpmbench.crash\nraise SystemExit(gpmbench.crash.main())"
     command = [sys.executable, "-c", program, "kill", subject, mode, "--sizes", sizes]
-    command += ["--count", "3", "--pool", shm, "--json", output]
+    command += ["--count", str(count), "--pool", shm, "--json", output]
     if rig.toolchain.architecture:
         command += ["--architecture", rig.toolchain.architecture]
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(ROOT / "scripts"), *sys.path])}
@@ -47,7 +47,7 @@ def kill_thrice(rig, shm, output, subject, mode, sizes, fault=""):
     ],
 )
 def test_a_killed_process_is_recovered(rig, shm, tmp_path, subject, mode, sizes, interrupted):
-    status, findings = kill_thrice(rig, shm, tmp_path / "findings.json", subject, mode, sizes)
+    status, findings = kill(rig, shm, tmp_path / "findings.json", subject, mode, sizes)
     assert status == 0
     assert (findings.backend, findings.crashes, findings.violations) == (rig.backend, 3, 0)
     assert findings.interrupted >= interrupted
@@ -57,7 +57,8 @@ def test_a_killed_process_is_recovered(rig, shm, tmp_path, subject, mode, sizes,
 def test_a_recovery_that_undoes_nothing_is_found(rig, shm, tmp_path):
     fault = "from gpmbench.harness.modes.direct import UndoLogged\ndel UndoLogged.recover"
     subject = ("kvs", "gpm", "sets=256,batch=700,batches=3")
-    status, findings = kill_thrice(rig, shm, tmp_path / "findings.json", *subject, fault)
+    # A GPU's threads all log before any overwrites, so a kill early in a batch needs no undoing.
+    status, findings = kill(rig, shm, tmp_path / "findings.json", *subject, 21, fault)
     assert status == 1
     assert findings.violations > 0
 
