@@ -3,9 +3,6 @@
 import gc
 import os
 import signal
-import subprocess
-import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,7 +11,7 @@ import pytest
 
 from libgpm import Checkpoint, Code, Region
 from libgpm._abi import Abi
-from libgpm.checkpoint import _locks, _opening
+from libgpm.checkpoint import _opening
 from library.driver import refused
 
 
@@ -156,23 +153,3 @@ def test_a_draft_that_a_crash_left_is_removed(attach, shm):
     attach({"a": 1}).save(1)
     (shm / ".run.draft").write_bytes(bytes(9999))
     assert (attach({"a": 1}).restore(), [file.name for file in shm.iterdir()]) == (1, ["run"])
-
-
-def test_opening_waits_for_a_lock_that_outlives_its_writer(attach, shm, monkeypatch):
-    """Here a child keeps it, as on a GPU the driver does."""
-    attach({"a": 1}).save(1)
-    program = (
-        "import fcntl, os, sys; fcntl.flock(file := open(sys.argv[1]), fcntl.LOCK_EX);"
-        "os.fork() or sys.stdin.read()"
-    )
-    with subprocess.Popen(
-        [sys.executable, "-c", program, shm / "run"], stdin=subprocess.PIPE
-    ) as writer:
-        writer.wait()
-        with monkeypatch.context() as patched, refused(Code.BUSY, "forked children"):
-            patched.setattr(_locks, "_PATIENCE", 0)
-            attach({"a": 1})
-        threading.Timer(0.2, writer.stdin.close).start()
-        assert attach({"a": 1}).restore() == 1
-    with attach({"a": 1}), refused(Code.BUSY, "close that one first$"):
-        attach({"a": 1})

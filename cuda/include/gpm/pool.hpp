@@ -140,7 +140,7 @@ class Pool {
       detail::TableEntry* const entry = locked.find(lease_, name);
       if (entry == nullptr) detail::fail_system("remove", path, ENOENT);
       const detail::File file(device_->path, O_RDWR);
-      if (!locked.try_lock(file, *entry)) detail::fail_busy(path);
+      if (!locked.lock_soon(file, *entry)) detail::fail_busy(path);
       require_no_reader(file, path, entry->offset);
       return locked.withdraw(*entry);
     }
@@ -159,7 +159,7 @@ class Pool {
 
   static void require_no_reader(const detail::File& file, const std::filesystem::path& path,
                                 u64 offset) {
-    if (!detail::readers_range(file, path, offset).held_until()) return;
+    if (detail::readers_range(file, path, offset).is_free_soon()) return;
     throw Error(Errc::busy, path.string() + " is open in a reader; close that first");
   }
 

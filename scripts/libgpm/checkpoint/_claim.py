@@ -18,7 +18,7 @@ _NO_LOCKS = (errno.EINVAL, errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 _CLAIMS: "weakref.WeakSet[Claim]" = weakref.WeakSet()
 
 
-def process_name(pid: int) -> str:
+def _process_name(pid: int) -> str:
     """A name that no other process has or will have. It is empty for one that has ended."""
     try:
         state, *facts = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
@@ -39,7 +39,7 @@ class Claim:
         """`known_run` is the id to go on with if the file's own is damaged."""
         self._directory, self._path = directory, directory.run_path
         self._descriptor: int | None = None
-        self._writer = f"{process_name(os.getpid())}/{uuid.uuid4().hex[:12]}"
+        self._writer = f"{_process_name(os.getpid())}/{uuid.uuid4().hex[:12]}"
         self._last: dict[str, int] | None = None
         self.run = directory.run or known_run or uuid.uuid4().hex
         self._refusal: GpmError | None = None
@@ -78,7 +78,7 @@ class Claim:
         found = read_run_file(os.pread(self._descriptor, RUN_FILE_BYTES, 0))
         process = found.get("writer", "").partition("/")[0]
         pid = process.partition(" ")[0]
-        if not has_locks and pid.isdecimal() and process_name(int(pid)) == process:
+        if not has_locks and pid.isdecimal() and _process_name(int(pid)) == process:
             raise self._busy()
         self.run, self._last = found.get("run", self.run), found.get("last")
         self._write(self._writer)

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 
 from libgpm.checkpoint._file import SaveFile, open_file, record_of
-from libgpm.checkpoint._locks import open_to_write
 from libgpm.checkpoint._mover import Link, Mover
 from libgpm.checkpoint._process import warn
 from libgpm.checkpoint._runs import Listed, entry_name, remove_draft
@@ -25,7 +24,7 @@ class Entry:
     def __init__(self, pool: Pool, link: Link, label: Label, name: str | None) -> None:
         """`name` is that of the file that it has already."""
         self.pool, self.label, self._link = pool, label, link
-        self.file: File | None = open_to_write(pool, name) if name else None
+        self.file: File | None = open_file(pool, name, to_write=True) if name else None
         if name:
             remove_draft(pool, name)
         self.notes = self.file.notes() if self.file else Notes()

@@ -50,6 +50,13 @@ class Range {
       : file_(file), path_(path), offset_(offset), length_(length) {}
 
   bool try_lock() const { return control(F_OFD_SETLK).has_value(); }
+  /// Gives the lock of a process that has just ended the time to go.
+  bool lock_soon() const {
+    return keep_trying([&] { return try_lock(); });
+  }
+  bool is_free_soon() const {
+    return keep_trying([&] { return !held_until(); });
+  }
 
   /// Where another's lock on any of these bytes ends.
   std::optional<u64> held_until() const {

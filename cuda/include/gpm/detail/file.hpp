@@ -14,6 +14,7 @@
 #include <string>
 #include <utility>
 
+#include "gpm/detail/lingering.hpp"
 #include "gpm/detail/parallel.hpp"
 #include "gpm/error.hpp"
 
@@ -36,8 +37,9 @@ constexpr char kReplaces[] = "/";
               std::string("Cannot ") + doing + " " + path.string() + ": " + std::strerror(number));
 }
 
-[[noreturn]] inline void fail_busy(const std::filesystem::path& path) {
-  throw Error(Errc::busy, path.string() + " is open in another writer; close that one first");
+[[noreturn]] inline void fail_busy(const std::filesystem::path& path, const char* more = "") {
+  throw Error(Errc::busy,
+              path.string() + " is open in another writer; close that one first" + more);
 }
 
 /// Whether a call failed only because this file system lacks it, as network and FUSE ones may.
@@ -57,18 +59,24 @@ class File {
     if (descriptor_ >= 0) ::close(descriptor_);
   }
 
-  /// Open to write, with the lock that makes its owner the only writer.
+  /// Open to write, with the lock that makes its owner the only writer. It waits for the lock of
+  /// a writer that has ended.
   static File locked(const std::filesystem::path& path, int flags = 0) {
     File file(path, O_RDWR | flags);
-    file.lock(path);
+    const auto patience = [&] { return patience_for_flock(file.descriptor_); };
+    const bool taken = keep_trying([&] { return file.try_lock(path); }, patience);
+    if (!taken && patience() == kForEndedHolder) {
+      fail_busy(path, ". If it was killed, end its forked children, such as a data loader's");
+    }
+    if (!taken || !file.is_at(path)) fail_busy(path);
     return file;
   }
 
-  /// The same, but where the file system has no locks it goes without.
+  /// For a file that is never pinned. Where the file system has no locks it goes without.
   static File locked_if_possible(const std::filesystem::path& path, int flags) {
     File file(path, O_RDWR | flags);
     if (::flock(file.descriptor_, LOCK_EX | LOCK_NB) != 0 && is_unsupported(errno)) return file;
-    file.lock(path);
+    if (!file.try_lock(path) || !file.is_at(path)) fail_busy(path);
     return file;
   }
 
@@ -76,10 +84,10 @@ class File {
   bool writable() const { return (::fcntl(descriptor_, F_GETFL) & O_ACCMODE) != O_RDONLY; }
 
  private:
-  void lock(const std::filesystem::path& path) const {
-    const int number = ::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
-    if (number != 0 && number != EWOULDBLOCK) fail_system("lock", path, number);
-    if (number != 0 || !is_at(path)) fail_busy(path);
+  bool try_lock(const std::filesystem::path& path) const {
+    if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return true;
+    if (errno != EWOULDBLOCK) fail_system("lock", path);
+    return false;
   }
 
   /// The last holder of the lock may have removed or renamed the file after we opened it.

@@ -21,7 +21,7 @@ struct Storage {
     const bool to_write = opens == Opens::to_write;
     const int flags = opens == Opens::to_read ? O_RDONLY : O_RDWR;
     const auto lock_as_reader = [&](const File& file, u64 offset) {
-      if (opens != Opens::beside_writer || readers_range(file, path, offset).try_lock()) return;
+      if (opens != Opens::beside_writer || readers_range(file, path, offset).lock_soon()) return;
       throw Error(Errc::busy, path.string() + " is open in another reader; close that one first");
     };
     if (!pool.device_) {
@@ -36,7 +36,7 @@ struct Storage {
     const TableEntry* const entry = table.find(pool.lease_, name);
     if (entry == nullptr) fail_system("open", path, ENOENT);
     File file(pool.device_->path, flags);
-    if (to_write && !table.try_lock(file, *entry)) fail_busy(path);
+    if (to_write && !table.lock_soon(file, *entry)) fail_busy(path);
     lock_as_reader(file, entry->offset);
     return of_extent(*pool.device_, std::move(file), entry->offset, entry->size);
   }

@@ -53,7 +53,7 @@ class Table {
   /// A crash leaves what was there before, no table, or an empty one.
   static void format(const DaxDevice& device) {
     Table table(device, File(device.path, O_RDWR));
-    if (Range(table.file_, device.path, 0, kLeases).held_until()) fail_busy(device.path);
+    if (!Range(table.file_, device.path, 0, kLeases).is_free_soon()) fail_busy(device.path);
     std::vector<std::byte> bytes = encode({Kind::table, kBytes - kPage, {device.size}, {}});
     bytes.resize(kBytes);
     std::byte* const start = table.mapping_.get();
@@ -110,8 +110,8 @@ class Table {
   }
 
   /// Makes `file` the region's only writer.
-  bool try_lock(const File& file, const TableEntry& entry) const {
-    return Range(file, device_.path, entry.offset, room_for(entry.size)).try_lock();
+  bool lock_soon(const File& file, const TableEntry& entry) const {
+    return Range(file, device_.path, entry.offset, room_for(entry.size)).lock_soon();
   }
 
   /// The region's bytes must be durable already.
