@@ -10,6 +10,7 @@ import yaml
 
 from gpmbench.core.layout import RECORDED, STUDIES
 from gpmbench.harness.study import studies
+from gpmbench.studies.crashtest import schedule
 from report.made_up import targets
 from support.plans import plan_for
 
@@ -83,7 +84,8 @@ def test_the_measurements_come_from_one_commit_and_name_their_cards():
     files = set(RECORD.glob("raw/**/*.json")) - set(RECORD.glob("raw/crashtest/[km]*/**/*.json"))
     cells = [json.loads(file.read_bytes()) for file in files]
     (commit,) = {cell["commit"] for cell in cells}
-    assert set(pd.read_csv(RECORD / "runs.tsv", sep="\t", dtype=str).commit) == {commit}
+    runs = pd.read_csv(RECORD / "runs.tsv", sep="\t", dtype=str)
+    assert set(runs[~runs.run.str.startswith("The kills")].commit) == {commit}
     cards = {cell["gpu_id"] for cell in cells if cell.get("backend") == "cuda" and cell["timing"]}
     assert cards <= {file.stem for file in RECORD.glob("machines/*.json")}
 
@@ -95,3 +97,13 @@ def test_the_paper_s_cells_have_nine_samples_from_one_card():
     timed = [part for cell in cells for part in (cell, *cell.get("points", []))]
     assert min(len(part["timing"]["samples"]) for part in timed) >= 9
     assert len({cell["gpu_id"] for cell in cells}) == 1
+
+
+def test_a_thousand_kills_on_a_named_gpu_cover_every_subject_and_mode():
+    tests = [name for name in schedule.tests(plan_for().settings) if name.startswith("kill/")]
+    cells = [json.loads((RECORD / f"raw/crashtest/{name}.json").read_bytes()) for name in tests]
+    assert sum(cell["crashes"] for cell in cells) >= 1000
+    for cell in cells:
+        assert (cell["backend"], cell["violations"]) == ("cuda", 0)
+        assert cell["interrupted"] > 0
+        assert (RECORD / f"machines/{cell['gpu_id']}.json").exists()

@@ -28,7 +28,7 @@ NOT_MEASURED = {
     "docs/gpmbench/projection.md": {"3%": "a tolerance, which the study's tests hold"},
     "docs/gpmbench/sharing.md": {"0.15 s": "a window's length"},
     "docs/libgpm/checker.md": {"15 s": "a limit"},
-    "docs/libgpm/checkpoints.md": {"20 s": "a limit"},
+    "docs/libgpm/concepts.md": {"20 s": "a limit", "1 s": "a limit"},
     "docs/libgpm/heap.md": {"3%": "follows from the layout"},
     "docs/libgpm/queue.md": {"10 s": "an argument", "0.2 ms": "a constant", "1 ms": "a constant"},
     "docs/libgpm/ranks.md": {"30 minutes": "a limit"},

@@ -222,9 +222,13 @@ def _crashtest() -> Phrases:
         ),
         set(kills.backend) == {"cuda"},
     )
-    yield f"The kills are from {count(len(commits('raw/crashtest/kill/*/*.json')))} commits"
-    subjects = len({*KILLED, *workload_names()})
-    yield f"They cover {count(kills.subject.nunique())} of the {count(subjects)} subjects"
+    (commit,) = commits("raw/crashtest/kill/*/*.json")
+    yield Finding(
+        f"The kills cover all {count(kills.subject.nunique())} subjects that can be killed, on one "
+        f"card. They are from commit `{text(commit[:7])}`",
+        set(kills.subject) == {*KILLED, *workload_names()}
+        and len(cards("crashtest/kill/*/*")) == 1,
+    )
     mutants, caught, excused = every[["mutants", "mutants_caught", "excused"]].sum()
     yield Finding(
         f"Of {count(mutants)} mutants, {count(caught)} were caught. The other {count(excused)} are",
