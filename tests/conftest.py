@@ -12,10 +12,13 @@ from hypothesis import settings
 from libgpm import Pool, has_gpu
 from support.build_ahead import build_emulator, use_ccache
 from support.rig import Rig
+from support.turns import turn_on_gpu
 
 # Several tests run at once, so an idle thread must not spin.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Nor may JAX take most of the GPU's memory as it starts.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 # The tests start hundreds of Python processes, each of which would compile our modules anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
@@ -65,6 +68,15 @@ def pytest_collection_modifyitems(items):
             *(part not in item.nodeid for part in SLOWEST),
         ]
     )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    if not (has_gpu() and hasattr(item.config, "workerinput")):
+        return (yield)
+    of_all_workers = Path(item.config.option.basetemp).parent
+    with turn_on_gpu(of_all_workers / "gpu.lock", alone="whole_gpu" in item.keywords):
+        return (yield)
 
 
 def pytest_collection_finish():

@@ -70,6 +70,7 @@ def only_free(torch, size):
         torch.cuda.empty_cache()
 
 
+@pytest.mark.whole_gpu
 @pytest.mark.parametrize("idle", [False, True], ids=["free", "idle in PyTorch's cache"])
 def test_a_snapshot_takes_no_memory_from_the_next_step(torch, pool, idle):
     skip_without_room(pool, 4 << 30)
@@ -87,6 +88,7 @@ def test_a_snapshot_takes_no_memory_from_the_next_step(torch, pool, idle):
     assert (weights.min().item(), weights.max().item()) == (3, 3)
 
 
+@pytest.mark.whole_gpu
 @pytest.mark.parametrize("wait", [True, False])
 def test_a_full_gpu_saves_and_restores(torch, pool, wait):
     skip_without_room(pool, 1 << 30)
@@ -100,6 +102,7 @@ def test_a_full_gpu_saves_and_restores(torch, pool, wait):
     assert (state["a"].min().item(), state["a"].max().item()) == (7, 7)
 
 
+@pytest.mark.whole_gpu
 def test_a_restore_gives_its_memory_back(torch, pool):
     skip_without_room(pool, 2 << 30)
     model = torch.nn.Linear(1 << 14, 1 << 13)

@@ -1,7 +1,6 @@
 """JAX's arrays cannot be changed, so a restore replaces them."""
 
 import dataclasses
-import os
 
 import numpy as np
 import pytest
@@ -13,7 +12,6 @@ from library.driver import refused
 
 @pytest.fixture
 def jax(rig):
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     jax = pytest.importorskip("jax")
     devices = jax.devices() if rig.backend == "cuda" else jax.devices("cpu")
     with jax.default_device(devices[0]):
