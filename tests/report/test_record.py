@@ -1,6 +1,5 @@
 """The recorded run, and the one that commit 7b404b9 stored."""
 
-import json
 import tarfile
 from pathlib import Path
 
@@ -8,13 +7,12 @@ import pandas as pd
 import pytest
 import yaml
 
-from gpmbench.core.layout import RECORDED, STUDIES
+from docs.figures.record import RECORD, document, runs
+from gpmbench.core.layout import STUDIES
 from gpmbench.harness.study import studies
 from gpmbench.studies.crashtest import schedule
 from report.made_up import targets
 from support.plans import plan_for
-
-RECORD = RECORDED / "h200"
 
 
 def rebuilt(run, out, name):
@@ -82,10 +80,10 @@ def test_the_medium_dram_has_the_recorded_run_s_fits():
 def test_the_measurements_come_from_one_commit_and_name_their_cards():
     # Kills measure nothing, and mutants name no commit.
     files = set(RECORD.glob("raw/**/*.json")) - set(RECORD.glob("raw/crashtest/[km]*/**/*.json"))
-    cells = [json.loads(file.read_bytes()) for file in files]
+    cells = [document(str(file)) for file in files]
     (commit,) = {cell["commit"] for cell in cells}
-    runs = pd.read_csv(RECORD / "runs.tsv", sep="\t", dtype=str)
-    assert set(runs[~runs.run.str.startswith("The kills")].commit) == {commit}
+    timed = [it for it in runs().itertuples() if not it.run.startswith("The kills")]
+    assert {it.commit for it in timed} == {commit}
     cards = {cell["gpu_id"] for cell in cells if cell.get("backend") == "cuda" and cell["timing"]}
     assert cards <= {file.stem for file in RECORD.glob("machines/*.json")}
 
@@ -93,7 +91,7 @@ def test_the_measurements_come_from_one_commit_and_name_their_cards():
 def test_the_paper_s_cells_have_nine_samples_from_one_card():
     settings = plan_for(backend="cuda").settings
     names = {name for it in studies()["paper"].reports.values() for name in it.cells(settings)}
-    cells = [json.loads((RECORD / f"raw/{a}/{b}.json").read_bytes()) for a, b in names]
+    cells = [document(f"raw/{a}/{b}.json") for a, b in names]
     timed = [part for cell in cells for part in (cell, *cell.get("points", []))]
     assert min(len(part["timing"]["samples"]) for part in timed) >= 9
     assert len({cell["gpu_id"] for cell in cells}) == 1
@@ -101,7 +99,7 @@ def test_the_paper_s_cells_have_nine_samples_from_one_card():
 
 def test_a_thousand_kills_on_a_named_gpu_cover_every_subject_and_mode():
     tests = [name for name in schedule.tests(plan_for().settings) if name.startswith("kill/")]
-    cells = [json.loads((RECORD / f"raw/crashtest/{name}.json").read_bytes()) for name in tests]
+    cells = [document(f"raw/crashtest/{name}.json") for name in tests]
     assert sum(cell["crashes"] for cell in cells) >= 1000
     for cell in cells:
         assert (cell["backend"], cell["violations"]) == ("cuda", 0)
