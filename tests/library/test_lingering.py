@@ -67,6 +67,14 @@ def test_opening_waits_for_a_dead_writer_and_refuses_a_live_one(emulated_pool, s
             reopen(emulated_pool)
 
 
+def test_a_checkpoint_that_waited_restores_its_step(emulated_pool, shm):
+    saved(emulated_pool).close()
+    with locked_by_the_dead(shm / "file") as free:
+        soon(free)
+        with checkpoint(emulated_pool) as reopened:
+            assert reopened.restore() == 1
+
+
 def test_creating_and_removing_wait_too(emulated_pool, shm):
     with locked_by_the_dead(shm / ".file.draft") as free:
         soon(free)
@@ -78,10 +86,12 @@ def test_creating_and_removing_wait_too(emulated_pool, shm):
 
 
 @pytest.mark.slow
-def test_the_wait_ends_with_advice(emulated_pool, shm):
-    Region.create(emulated_pool, "file", 8).close()
+@pytest.mark.parametrize("kind", ["region", "checkpoint"])
+def test_the_wait_ends_with_advice(emulated_pool, shm, kind):
+    create, reopen = KINDS[kind]
+    create(emulated_pool).close()
     with locked_by_the_dead(shm / "file"), refused(Code.BUSY, "forked children"):
-        Region.open(emulated_pool, "file")
+        reopen(emulated_pool)
 
 
 def test_a_lock_that_names_no_process_gets_a_moment(emulated, shm):
